@@ -7,21 +7,29 @@ from torch import Tensor, nn
 RESIDUAL_GAIN = 0.1
 
 
-def conv(inputs: int, outputs: int, side: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, side, padding=side // 2)
+def conv(inputs: int, outputs: int, side: int, dilation: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, side, padding=side // 2 * dilation, dilation=dilation)
 
 
 class GMSBlock(nn.Module):
     """Granular multi-scale block: each split adds the one before and sees one pixel further."""
 
-    def __init__(self, channels: int, activation: nn.Module, splits: int, expansion: int) -> None:
+    def __init__(
+        self,
+        channels: int,
+        activation: nn.Module,
+        splits: int,
+        expansion: int,
+        last_dilation: int = 1,
+    ) -> None:
         super().__init__()
         width = channels * expansion // splits
         self.activation = activation
         self.expand = nn.ModuleList(conv(channels, width, 1) for _ in range(splits))
-        self.refine = nn.ModuleList(conv(width, width, 3) for _ in range(splits - 1))
+        dilations = [last_dilation if split == splits - 1 else 1 for split in range(1, splits)]
+        self.refine = nn.ModuleList(conv(width, width, 3, dilation) for dilation in dilations)
         self.merge = conv(width * splits, channels, 1)
-        self.radius = splits - 1
+        self.radius = sum(dilations)
 
     def forward(self, features: Tensor) -> Tensor:
         # One 1x1 convolution per split is the paper's "convolve, then split", without the copy.

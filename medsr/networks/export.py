@@ -27,6 +27,7 @@ def save_model(upscaler: Upscaler, folder: Path, network: dict[str, Any], **reco
         "radius": upscaler.radius,
         "parameters": sum(parameter.numel() for parameter in upscaler.parameters()),
         "network": network,
+        "self_ensemble": upscaler.self_ensemble,
     }
     with whole_folder(folder) as draft:
         save_file(weights, draft / WEIGHTS_FILE)
@@ -60,6 +61,7 @@ def build_own_network(config: dict[str, Any]) -> torch.nn.Module:
 
 def load_upscaler(folder: Path) -> Upscaler:
     card = read_card(folder)
-    upscaler = Upscaler(build_own_network(card["network"]), card["scale"])
+    network = build_own_network(card["network"])
+    upscaler = Upscaler(network, card["scale"], self_ensemble=card.get("self_ensemble", False))
     upscaler.network.load_state_dict(load_file(folder / WEIGHTS_FILE))
     return upscaler.eval()

@@ -9,6 +9,7 @@ from torch.nn import functional
 from medsr.errors import UsageError
 from medsr.networks.blocks import RESIDUAL_GAIN, GMSBlock, MSIDBlock, conv
 from medsr.transforms.domains import make_domain
+from medsr.transforms.filter_bank import filtered
 
 ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
 # High bands are far smaller than the values; this brings them near 1.
@@ -19,11 +20,19 @@ def band_gains(bands: int) -> Tensor:
     return torch.tensor([1.0] + [DETAIL_GAIN] * (bands - 1)).view(1, -1, 1, 1)
 
 
+def _full_precision(images: Tensor) -> torch.autocast:
+    """Faint detail on a large value would not survive half precision."""
+    return torch.autocast(images.device.type, enabled=False)
+
+
 class Generator(nn.Module):
     """From the sub-bands of a coarse image, predict what each fine sub-band has over bicubic's.
 
     The fine sub-bands sum to the image, so `forward` sums the last layer's weights instead of its
     outputs and never builds them. `sub_bands` gives them one by one.
+
+    A `lean` generator spends nearly all its time in the blocks: one convolution leads in, folded
+    into the transform, and a 1x1 leads out of the last block alone.
     """
 
     gains: Tensor
@@ -40,6 +49,7 @@ class Generator(nn.Module):
         activation: str = "silu",
         domain: str = "nsst",
         directions: Sequence[int] = (4, 8),
+        lean: bool = False,
     ) -> None:
         super().__init__()
         if block not in ("gms", "msid"):
@@ -50,23 +60,25 @@ class Generator(nn.Module):
         self.domain = make_domain(domain, directions)
         self.register_buffer("gains", band_gains(self.domain.bands), persistent=False)
         act = ACTIVATIONS[activation]()
-        self.shallow = nn.Sequential(
-            conv(self.domain.bands, channels, 3), act, conv(channels, channels, 3)
-        )
+        self.shallow = nn.Sequential(conv(self.domain.bands, channels, 3))
+        if not lean:
+            self.shallow.extend([act, conv(channels, channels, 3)])
         stages = [
-            GMSBlock(channels, act, splits, expansion)
+            GMSBlock(channels, act, splits, expansion, last_dilation=2 if lean else 1)
             if block == "gms"
             else MSIDBlock(channels, act)
             for _ in range(blocks)
         ]
         self.blocks = nn.ModuleList(stages)
-        self.fuse = conv(channels * blocks, channels, 1)
-        self.tail = conv(channels, self.domain.bands * scale**2, 3)
-        self.radius = self.domain.radius + 3 + sum(stage.radius for stage in stages)
+        self.fuse = None if lean else conv(channels * blocks, channels, 1)
+        self.tail = conv(channels, self.domain.bands * scale**2, 1 if lean else 3)
+        ends = self.domain.radius + (1 if lean else 3)
+        self.radius = ends + sum(stage.radius for stage in stages)
 
     def features(self, images: Tensor) -> Tensor:
-        # Faint detail on a large value would not survive half precision.
-        with torch.autocast(images.device.type, enabled=False):
+        if self.fuse is None:
+            return nn.Sequential(*self.blocks)(self._folded_shallow(images))
+        with _full_precision(images):
             bands = self.domain(images) * self.gains
         features = fused = self.shallow(bands)
         # Equation 7's convolution of all blocks' outputs, block by block, so that none is kept.
@@ -76,13 +88,23 @@ class Generator(nn.Module):
             fused = fused + functional.conv2d(features, share, None if index else self.fuse.bias)
         return fused
 
+    def _folded_shallow(self, images: Tensor) -> Tensor:
+        """The transform and the first convolution are both linear, and so are one kernel."""
+        weight, bias = self.shallow.parameters()
+        with _full_precision(images):
+            kernels = functional.conv_transpose2d(weight * self.gains, self.domain.kernels)
+            features = filtered(images, kernels, bias)
+        device = images.device.type
+        narrow = torch.is_autocast_enabled(device)
+        return features.to(torch.get_autocast_dtype(device)) if narrow else features
+
     def phases(self, images: Tensor) -> Tensor:
         """The residual before its pixel shuffle: (B, scale², h, w)."""
         weight, bias = (
             tensor.reshape(self.domain.bands, -1, *tensor.shape[1:]).mean(dim=0) * RESIDUAL_GAIN
             for tensor in self.tail.parameters()
         )
-        return functional.conv2d(self.features(images), weight, bias, padding=1)
+        return functional.conv2d(self.features(images), weight, bias, padding=self.tail.padding)
 
     def forward(self, images: Tensor) -> Tensor:
         return functional.pixel_shuffle(self.phases(images), self.scale)
@@ -104,6 +126,8 @@ class Generator(nn.Module):
             for name, parameter in new.named_parameters():
                 if "merge" in name:
                     parameter.zero_()
+        if self.fuse is None or parent.fuse is None:
+            return
         # New blocks start as the identity, so the last one can stand in for the parent's last.
         channels = self.fuse.out_channels
         self.fuse.weight.zero_()
@@ -142,6 +166,6 @@ class Discriminator(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, enabled=False):
+        with _full_precision(images):
             bands = self.domain(images) * self.gains
         return self.classify(self.convolutions(bands).mean(dim=(2, 3)))

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from medsr.transforms.filter_bank import filtered
+
 # The network sees nothing beyond air and dense bone. Metal passes by it, in the bicubic skip.
 NETWORK_RANGE = (-1.1, 4.0)
 # The local contrast (half a HU) at which the network's residual counts half.
@@ -21,17 +23,22 @@ class Upscaler(nn.Module):
 
     The last step is `out += up(smooth(input - down(out)))`. All of it runs on the coarse grid, with
     each of the scale² positions inside a coarse pixel (its phases) as a channel.
+
+    With `self_ensemble`, outside training, the residual is the mean of two: the image's, and that
+    of the image turned half round. The network's errors differ between them and partly cancel.
     """
 
     up_kernel: Tensor
     down_kernel: Tensor
+    sum_kernel: Tensor
     smooth_kernel: Tensor
     round_trip_loss_kernel: Tensor
 
-    def __init__(self, network: nn.Module, scale: int) -> None:
+    def __init__(self, network: nn.Module, scale: int, *, self_ensemble: bool = False) -> None:
         super().__init__()
         self.network = network
         self.scale = scale
+        self.self_ensemble = self_ensemble
         *_, last = (m for m in network.modules() if isinstance(m, nn.Conv2d | nn.ConvTranspose2d))
         for parameter in last.parameters():
             nn.init.zeros_(parameter)
@@ -44,6 +51,7 @@ class Upscaler(nn.Module):
         kernels = {
             "up_kernel": spread[..., 2:-2, 2:-2].flip(2, 3).transpose(0, 1),
             "down_kernel": down.transpose(0, 1),
+            "sum_kernel": torch.ones(1, scale**2, 1, 1),
             "smooth_kernel": torch.outer(binomial, binomial)[None, None],
             "round_trip_loss_kernel": impulse - functional.conv2d(spread, down, padding=2),
         }
@@ -57,29 +65,28 @@ class Upscaler(nn.Module):
         return None if radius is None else radius + OWN_RADIUS
 
     def forward(self, images: Tensor) -> Tensor:
-        residual = self._residual_phases(images.clamp(*NETWORK_RANGE))
+        seen = images.clamp(*NETWORK_RANGE)
+        residual = self._residual_phases(seen)
+        if self.self_ensemble and not self.training:
+            # Half a turn also reverses the order of the phases.
+            residual = (residual + self._residual_phases(seen.flip(2, 3)).flip(1, 2, 3)) / 2
         with torch.autocast(images.device.type, enabled=False):
-            bicubic_error = _filter(images, self.round_trip_loss_kernel)
+            bicubic_error = filtered(images, self.round_trip_loss_kernel)
             # Where the image is constant, nothing is added: no bias pattern, no border effect.
-            contrast = (_filter(bicubic_error.abs(), self.smooth_kernel) - ROUNDING_ERROR).relu()
+            contrast = (filtered(bicubic_error.abs(), self.smooth_kernel) - ROUNDING_ERROR).relu()
             residual = residual.float() * (contrast / (contrast + FLAT_CONTRAST))
             # Phase by phase, then summed: runtimes pad a lone output channel to 16.
             shrunk = functional.conv2d(residual, self.down_kernel, padding=2, groups=self.scale**2)
-            error = bicubic_error - shrunk.sum(dim=1, keepdim=True)
-            corrected = images + _filter(error, self.smooth_kernel)
+            error = bicubic_error - functional.conv2d(shrunk, self.sum_kernel)
+            corrected = images + filtered(error, self.smooth_kernel)
             return functional.pixel_shuffle(
-                residual + _filter(corrected, self.up_kernel), self.scale
+                residual + filtered(corrected, self.up_kernel), self.scale
             )
 
     def bicubic(self, images: Tensor) -> Tensor:
-        return functional.pixel_shuffle(_filter(images, self.up_kernel), self.scale)
+        return functional.pixel_shuffle(filtered(images, self.up_kernel), self.scale)
 
     def _residual_phases(self, images: Tensor) -> Tensor:
         if phases := getattr(self.network, "phases", None):
             return phases(images)
         return functional.pixel_unshuffle(self.network(images), self.scale)
-
-
-def _filter(images: Tensor, kernel: Tensor) -> Tensor:
-    padded = functional.pad(images, [kernel.shape[-1] // 2] * 4, mode="replicate")
-    return functional.conv2d(padded, kernel)

@@ -26,6 +26,18 @@ def unwindowed_loss(output: Tensor, batch: Batch) -> Tensor:
     return ((output - batch.high) * batch.weight).abs().mean()
 
 
+def subpixel_loss(output: Tensor, native: Batch) -> Tensor:
+    """L1 of what is added to undegraded patches, at their edges, that is finer than their pixels.
+
+    The network takes the noise along a real edge for its shape, and would draw a ragged rim. Below
+    the input's Nyquist frequency it stays free to sharpen.
+    """
+    side, nyquist = output.shape[-1], native.low.shape[-1] / output.shape[-1] / 2
+    fine = torch.fft.fftfreq(side, device=output.device).abs() > nyquist
+    spectrum = torch.fft.rfft2(output - native.high) * (fine[:, None] | fine[: side // 2 + 1])
+    return (torch.fft.irfft2(spectrum).abs() * (native.weight == 0)).mean()
+
+
 def band_loss(upscaler: Any, batch: Batch) -> Tensor:
     """L1 between the predicted fine sub-bands and the target's, summed over the bands."""
     predicted = upscaler.network.sub_bands(batch.low).float()

@@ -27,8 +27,8 @@ class Batch(NamedTuple):
     weight: Tensor  # (B, 1, H, W): 0 where `high` is not known
     window: Tensor  # (B, 2, 1, 1): low and high end
 
-    def first(self, count: int | None) -> "Batch":
-        return Batch(*(tensor[:count] for tensor in self))
+    def part(self, start: int, stop: int | None = None) -> "Batch":
+        return Batch(*(tensor[start:stop] for tensor in self))
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))

@@ -23,7 +23,7 @@ def training_record(
     rows: Sequence[ManifestRow],
     kept_epoch: dict[str, float],
     processes: int,
-    parent: dict[str, Any] | None,
+    sources: dict[str, Any],
 ) -> dict[str, Any]:
     used = rows_in_split(rows, "train")
     return {
@@ -39,7 +39,7 @@ def training_record(
         "epoch": kept_epoch["epoch"],
         "validation_gain_db": round(kept_epoch["gain_db"], 3),
         "versions": {package: version(package) for package in ("medsr", "monai", "torch")},
-        "started_from": parent,
+        **sources,
     }
 
 

@@ -14,6 +14,7 @@ from medsr.phantoms import write_phantoms
 from medsr.regions import WindowTable, load_windows
 from medsr.scans.manifest import ManifestRow, read_manifest, rows_in_split
 from medsr.training.config import load_training_settings
+from medsr.training.distillation import TaughtPatchSource
 from medsr.training.epochs import run_epochs
 from medsr.training.final_report import write_final_report
 from medsr.training.history import History
@@ -64,10 +65,12 @@ def run_training(settings: TrainingSettings) -> Path:
 
 def run_identity(settings: TrainingSettings, start: StartingPoint) -> dict[str, Any]:
     """Everything that shapes the weights; files count by what they hold, not by where they are."""
+    parent, teacher = start.sources["started_from"], start.sources["taught_by"]
     return settings.recipe() | {
         "manifest": data_digest(read_manifest(settings.manifest)) if settings.manifest else None,
         "windows": {region: list(w) for region, w in load_windows(settings.windows).items()},
-        "init_model": start.parent and start.parent["weights_sha256"],
+        "init_model": parent and parent["weights_sha256"],
+        "teacher_model": teacher and teacher["weights_sha256"],
     }
 
 
@@ -90,8 +93,9 @@ def _fit(
     reading = tqdm(share, "Reading", unit="scan", leave=False, disable=quiet)
     with closing(SliceStore(reading, windows, folder.path)) as store:
         patches = PatchSource(store, settings, ranks.rank)
+        taught = start.teacher and TaughtPatchSource(patches, start.teacher, ranks.device)
         trainer = SupervisedGanTrainer(
-            start.upscaler, start.discriminator, patches, settings, ranks.device
+            start.upscaler, start.discriminator, taught or patches, settings, ranks.device
         )
         return run_epochs(trainer, validator, folder, ranks, quiet)
 
@@ -108,6 +112,6 @@ def _export(
     if settings.keep == "best":
         kept = history.best
         load_checkpoint(folder.best, {"upscaler": start.upscaler})
-    record = training_record(settings, rows, kept, ranks.size, start.parent)
+    record = training_record(settings, rows, kept, ranks.size, start.sources)
     save_model(start.upscaler, folder.model, start.network_config, training=record)
     logger.info("Model, from epoch %d: %s", kept["epoch"], folder.model)

@@ -17,7 +17,8 @@ from pydantic import NonNegativeFloat as Weight
 from medsr.choices import DEGRADATIONS
 
 # Settings that say where things are or how they are shown, and do not change the weights.
-_INCIDENTAL = {"manifest", "output_dir", "windows", "init_model", "report_split", "progress"}
+_PATHS = {"manifest", "output_dir", "windows", "init_model", "teacher_model"}
+_INCIDENTAL = _PATHS | {"report_split", "progress", "compile"}
 
 
 class TrainingSettings(BaseModel):
@@ -37,6 +38,8 @@ class TrainingSettings(BaseModel):
     discriminator_def: dict[str, Any] | None = None
     init_model: str | None = None
     extra_blocks: NonNegativeInt = 0
+    self_ensemble: bool = False
+    teacher_model: str | None = None
 
     degradation: Literal["bicubic", "mixed"] = "bicubic"
     batch_size: PositiveInt
@@ -46,6 +49,7 @@ class TrainingSettings(BaseModel):
 
     window_weight: Weight = 0
     unwindowed_weight: Weight = 1
+    subpixel_weight: Weight = 0
     band_weight: Weight = 0
     tv_weight: Weight = 0
     adversarial_weight: Weight = 0
@@ -63,9 +67,15 @@ class TrainingSettings(BaseModel):
     min_gain_db: Weight = 0.1
     keep: Literal["best", "last"] = "best"
     mixed_precision: bool = True
+    compile: bool = False
 
     @field_validator(
-        "report_split", "band_patches", "halve_every_epochs", "patience_epochs", mode="before"
+        "report_split",
+        "teacher_model",
+        "band_patches",
+        "halve_every_epochs",
+        "patience_epochs",
+        mode="before",
     )
     @classmethod
     def _unset_by_name(cls, value: object) -> object:

@@ -19,28 +19,32 @@ class StartingPoint(NamedTuple):
     upscaler: Upscaler
     discriminator: nn.Module | None
     network_config: dict[str, Any]
-    parent: dict[str, Any] | None  # what the card will say of `init_model`
+    teacher: Upscaler | None
+    sources: dict[str, Any]  # what the card will say of `init_model` and `teacher_model`
 
 
 def starting_point(settings: TrainingSettings) -> StartingPoint:
     torch.manual_seed(settings.seed)
     if settings.init_model is None:
-        config, parent = settings.network_def, None
+        config = settings.network_def
         upscaler = Upscaler(_instantiate(config), settings.scale)
     else:
-        upscaler, config, parent = _from_model(settings.init_model, settings)
+        upscaler, config = _from_model(settings.init_model, settings)
+    upscaler.self_ensemble |= settings.self_ensemble
     _check_contract(upscaler, settings)
     discriminator = None
     if settings.adversarial_weight:
         if settings.discriminator_def is None:
             raise UsageError("adversarial_weight needs a discriminator_def")
         discriminator = _instantiate(settings.discriminator_def)
-    return StartingPoint(upscaler, discriminator, config, parent)
+    sources = {
+        "started_from": _describe(settings.init_model, settings.scale),
+        "taught_by": _describe(settings.teacher_model, settings.scale),
+    }
+    return StartingPoint(upscaler, discriminator, config, _teacher(settings), sources)
 
 
-def _from_model(
-    name: str, settings: TrainingSettings
-) -> tuple[Upscaler, dict[str, Any], dict[str, Any]]:
+def _from_model(name: str, settings: TrainingSettings) -> tuple[Upscaler, dict[str, Any]]:
     folder = find_model_folder(name, settings.scale)
     card, upscaler = read_card(folder), load_upscaler(folder)
     config = card["network"]
@@ -51,10 +55,26 @@ def _from_model(
         config |= {"scale": settings.scale, "blocks": len(old.blocks) + settings.extra_blocks}
         generator = build_own_network(config)
         assert isinstance(generator, Generator)
-        upscaler = Upscaler(generator, settings.scale)
+        upscaler = Upscaler(generator, settings.scale, self_ensemble=upscaler.self_ensemble)
         generator.inherit(old)
+    return upscaler.train(), config
+
+
+def _teacher(settings: TrainingSettings) -> Upscaler | None:
+    if (name := settings.teacher_model) is None:
+        return None
+    teacher = load_upscaler(find_model_folder(name, settings.scale))
+    if teacher.scale != settings.scale:
+        raise UsageError(f"{name} was trained for x{teacher.scale}, not x{settings.scale}")
+    return teacher
+
+
+def _describe(name: str | None, scale: int) -> dict[str, Any] | None:
+    if name is None:
+        return None
+    folder = find_model_folder(name, scale)
     digest = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
-    return upscaler.train(), config, {"weights_sha256": digest, "training": card.get("training")}
+    return {"weights_sha256": digest, "training": read_card(folder).get("training")}
 
 
 def _instantiate(config: dict[str, Any]) -> nn.Module:

@@ -1,7 +1,7 @@
 """The supervised GAN step, on MONAI's engine."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import torch
 from monai.engines import Trainer
@@ -11,8 +11,10 @@ from torch.nn.parallel import DistributedDataParallel
 from medsr.errors import InputError
 from medsr.networks.upscaler import Upscaler
 from medsr.training import losses
+from medsr.training.distillation import TaughtPatchSource
 from medsr.training.optimisers import make_optimisers, rate_factor
 from medsr.training.patches import Batch, PatchSource
+from medsr.training.precision import autocast, training_type
 from medsr.training.settings import TrainingSettings
 
 
@@ -26,7 +28,7 @@ class SupervisedGanTrainer(Trainer):
         self,
         upscaler: Upscaler,
         discriminator: nn.Module | None,
-        patches: PatchSource,
+        patches: PatchSource | TaughtPatchSource,
         settings: TrainingSettings,
         device: torch.device,
     ) -> None:
@@ -35,9 +37,11 @@ class SupervisedGanTrainer(Trainer):
         self.upscaler, self.discriminator = upscaler, discriminator
         self.patches, self.settings, self.device = patches, settings, device
         self.optimisers = make_optimisers(upscaler, settings)
-        self.precision = _precision(device) if settings.mixed_precision else torch.float32
-        self.grad_scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
+        can_underflow = training_type(device, settings) == torch.float16
+        self.grad_scaler = torch.GradScaler(device.type, enabled=can_underflow)
         self._shared_upscaler = _across_ranks(upscaler, upscaler.network)
+        if settings.compile:
+            self._shared_upscaler = cast(nn.Module, torch.compile(self._shared_upscaler))
         self._loss_sums: dict[str, Tensor] = {}
         self._loss_counts: Counter[str] = Counter()
         if discriminator is not None:
@@ -86,15 +90,18 @@ class SupervisedGanTrainer(Trainer):
         """Update the generator and then, if asked, the discriminator. Returns each loss term."""
         settings = self.settings
         # Sub-bands are 13 times the pixels, so a config may show just a few patches to their terms.
-        few = batch.first(min(settings.band_patches or settings.batch_size, settings.batch_size))
+        few = batch.part(0, min(settings.band_patches or settings.batch_size, settings.batch_size))
         terms = {}
-        with self._autocast():
+        with autocast(self.device, settings):
             output = self._shared_upscaler(batch.low)
             fake = output[: len(few.low)]
             if settings.window_weight:
                 terms["window"] = losses.window_loss(output, batch)
             if settings.unwindowed_weight:
                 terms["unwindowed"] = losses.unwindowed_loss(output, batch)
+            if settings.subpixel_weight and settings.native_patches:
+                native = batch.part(settings.batch_size)
+                terms["subpixel"] = losses.subpixel_loss(output[settings.batch_size :], native)
             if settings.band_weight:
                 terms["band"] = losses.band_loss(self.upscaler, few)
             if settings.tv_weight:
@@ -107,7 +114,7 @@ class SupervisedGanTrainer(Trainer):
         self._descend(torch.stack(weighted).sum(), self.optimisers)
 
         if adversarial:
-            with self._autocast():
+            with autocast(self.device, settings):
                 logits = self._shared_discriminator(torch.cat([few.high, fake.detach()]))
             terms["discriminator"] = losses.discriminator_loss(*logits.chunk(2))
             self._descend(terms["discriminator"], [self.discriminator_optimiser])
@@ -119,21 +126,6 @@ class SupervisedGanTrainer(Trainer):
         for optimiser in optimisers:
             self.grad_scaler.step(optimiser)
             optimiser.zero_grad()
-
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(
-            self.device.type, self.precision, enabled=self.precision != torch.float32
-        )
-
-
-def _precision(device: torch.device) -> torch.dtype:
-    """The narrowest type that the hardware computes natively."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    capabilities = torch.cpu.get_capabilities()
-    native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
-    return torch.bfloat16 if native else torch.float32
 
 
 def _across_ranks(module: nn.Module, network: nn.Module) -> nn.Module:

@@ -22,11 +22,16 @@ class FilterBank(nn.Module):
         self.register_buffer("kernels", weights, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        padded = functional.pad(images, [self.radius] * 4, mode="replicate")
-        return functional.conv2d(padded, self.kernels)
+        return filtered(images, self.kernels)
 
     def inverse(self, bands: Tensor) -> Tensor:
         return bands.sum(dim=1, keepdim=True)
+
+
+def filtered(images: Tensor, kernels: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A convolution that keeps the size, by replicating the borders."""
+    padded = functional.pad(images, [kernels.shape[-1] // 2] * 4, mode="replicate")
+    return functional.conv2d(padded, kernels, bias)
 
 
 def centred(kernel: np.ndarray, radius: int) -> np.ndarray:
