@@ -12,7 +12,8 @@ from typing import NamedTuple
 import idc_index_data
 import pandas as pd
 
-from medsr.scans.fetch import VERSION, VERSION_COLUMN
+from medsr.scans.fetch import VERSION_COLUMN
+from medsr.scans.manifest import VERSION
 from medsr.tables import write_table
 
 HERE = Path(__file__).parent

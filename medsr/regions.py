@@ -3,7 +3,6 @@
 A window decides what the loss, the scores and the pictures look at. It never clips what is written.
 """
 
-import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,9 +80,11 @@ def intensity_unit(values: np.ndarray, modality: str) -> float:
     """The value that a network sees as 1."""
     if modality == "CT":
         return CT_UNIT_HU
-    percentile = float(np.nanpercentile(values, MR_PERCENTILE))
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return 1.0
+    percentile = float(np.percentile(finite, MR_PERCENTILE, overwrite_input=True))
     if percentile > 0:
         return percentile
     # Nearly empty or wholly negative images have no usable percentile.
-    peak = float(np.nanmax(np.abs(values)))
-    return peak if peak > 0 and math.isfinite(peak) else 1.0
+    return float(np.abs(finite).max()) or 1.0

@@ -5,8 +5,8 @@ import medsr
 
 # docs/architecture.md: each part imports only from those before it.
 LAYERS = [
-    "choices",
     "errors",
+    "choices",
     "files",
     "tables",
     "regions",

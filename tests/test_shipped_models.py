@@ -88,6 +88,15 @@ def test_an_array_keeps_its_leading_axes_and_its_nans():
     np.testing.assert_allclose(medsr.upscale_array(values * 8, 2, "MR"), output * 8, rtol=1e-4)
 
 
+@pytest.mark.parametrize("hole", [np.nan, np.inf])
+def test_an_mr_array_of_mostly_holes_keeps_its_values(hole):
+    values = np.full((2, 20, 24), hole)
+    values[0] = np.random.default_rng(0).normal(500, 30, (20, 24))
+    output = medsr.upscale_array(values, 2, "MR")
+    np.testing.assert_allclose(output[0], medsr.upscale_array(values[0], 2, "MR"), atol=0.01)
+    np.testing.assert_array_equal(output[1], hole)
+
+
 @pytest.mark.parametrize(
     ("values", "options"),
     [

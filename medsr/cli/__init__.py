@@ -1,6 +1,8 @@
 """The `medsr` command. Modules here parse arguments and import the work only when it runs."""
 
 import argparse
+import atexit
+import gc
 import logging
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +24,8 @@ COMMANDS = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _spare_the_collector()
     parser = argparse.ArgumentParser(
         prog="medsr",
         description="Super-resolution for CT and MR. Research software, not a medical device.",
@@ -40,3 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return report(error)
     except KeyboardInterrupt:
         return 130
+
+
+def _spare_the_collector() -> None:
+    """Searching the libraries for garbage, as they load and at exit, is a fifth of a short job."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from medsr.errors import UsageError
-from medsr.evaluation.pictures import blocky
 from medsr.evaluation.protocol import prepare, score
 from medsr.files import whole_file
 from medsr.regions import window_for
+from medsr.scans.padding import blocky
 from medsr.scans.volume import read_scan
 from medsr.transforms.degrade import degrade
 from medsr.upscaling.models import load_model

@@ -15,6 +15,7 @@ from medsr.evaluation.predictions import Predictions
 from medsr.evaluation.protocol import Reference, read_reference
 from medsr.regions import WindowTable, intensity_unit
 from medsr.scans.manifest import ManifestRow
+from medsr.scans.quiet import quiet_parsers
 from medsr.transforms.degrade import degrade
 from medsr.upscaling.models import Model, ModelChoice, load_models
 from medsr.upscaling.threads import usable_cores
@@ -139,7 +140,7 @@ def across_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
     torch_threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+        with quiet_parsers(), ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(torch_threads)

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 BLOCK = 16  # rows per product: few enough that the band is mostly taps
 # OpenBLAS starts threads for more multiplications than this. Beside our own threads, or on a busy
@@ -22,12 +23,17 @@ def gaussian_inside(images: np.ndarray, sigma_px: float, radius: int) -> np.ndar
 
 
 def _filter_down(band: np.ndarray, source: np.ndarray, target: np.ndarray) -> None:
-    columns, extra = LARGEST_PRODUCT // band.size, band.shape[1] - BLOCK
-    for left in range(0, target.shape[-1], columns):
-        for top in range(0, target.shape[-2], BLOCK):
-            part = source[..., top : top + BLOCK + extra, left : left + columns]
-            taps = band[: part.shape[-2] - extra, : part.shape[-2]]
-            np.matmul(taps, part, out=target[..., top : top + BLOCK, left : left + columns])
+    """All whole blocks go in one call: each call is a wait for the interpreter's lock."""
+    *stack, height, width = target.shape
+    columns, whole = LARGEST_PRODUCT // band.size, height - height % BLOCK
+    for left in range(0, width, columns):
+        part, out = source[..., left : left + columns], target[..., left : left + columns]
+        if whole:
+            blocks = sliding_window_view(part, band.shape[1], axis=-2)[..., ::BLOCK, :, :].mT
+            by_block = out[..., :whole, :].reshape(*stack, -1, BLOCK, out.shape[-1])
+            np.matmul(band, blocks, out=by_block)
+        rest = part[..., whole:, :]
+        np.matmul(band[: height - whole, : rest.shape[-2]], rest, out=out[..., whole:, :])
 
 
 def smooth(image: np.ndarray, sigma_px: float) -> np.ndarray:

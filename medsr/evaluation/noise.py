@@ -8,6 +8,7 @@ import numpy as np
 from medsr.evaluation.anatomy import bounding_box, flat_tissue
 from medsr.evaluation.filters import smooth
 from medsr.regions import intensity_unit, window_for
+from medsr.scans.padding import blocky
 from medsr.upscaling.models import Model, load_model
 
 DETREND_PX = 3.0  # input pixels
@@ -18,8 +19,7 @@ FEWEST_PIXELS = 100
 
 def texture(output: np.ndarray, flat: np.ndarray, scale: int) -> np.ndarray:
     """The output minus its local mean, at the pixels that the input's `flat` mask covers."""
-    fine = flat.repeat(scale, axis=0).repeat(scale, axis=1)
-    return (output - smooth(output, DETREND_PX * scale))[fine]
+    return (output - smooth(output, DETREND_PX * scale))[blocky(flat, scale)]
 
 
 def noise_ratio(slices: np.ndarray, model: Model, modality: str = "CT") -> float:

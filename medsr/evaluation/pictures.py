@@ -81,11 +81,6 @@ def busiest_box(interest: np.ndarray, body: np.ndarray, side: int, multiple: int
     return span(int(row), interest.shape[0]), span(int(column), interest.shape[1])
 
 
-def blocky(image: np.ndarray, scale: int) -> np.ndarray:
-    """The coarse image on the fine grid, each pixel a block."""
-    return image.repeat(scale, axis=-2).repeat(scale, axis=-1)
-
-
 def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 

@@ -9,9 +9,10 @@ import numpy as np
 from medsr import __version__
 from medsr.evaluation.anatomy import TISSUE_MARGIN_PX, body_mask, erode, flat_tissue
 from medsr.evaluation.noise import FEWEST_PIXELS, texture
-from medsr.evaluation.pictures import Easel, blocky, busiest_box, render
+from medsr.evaluation.pictures import Easel, busiest_box, render
 from medsr.files import whole_file
 from medsr.regions import AIR_HU, CT_WINDOWS, Window
+from medsr.scans.padding import blocky
 from medsr.upscaling.models import load_model
 from medsr.upscaling.sample import Sample
 

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -82,8 +83,13 @@ def describe(
         },
         "methods": {name: _describe_method(experiment.methods[name]) for name in experiment.named},
         "versions": {"medsr": __version__, "python": platform.python_version()}
-        | {library: version(library) for library in _LIBRARIES},
+        | _library_versions(),
     }
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    return {library: version(library) for library in _LIBRARIES}
 
 
 def check_folder(folder: Path, names: Iterable[str] = _ALWAYS_WRITTEN) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from medsr.choices import DEGRADATIONS
+from medsr.choices import DEGRADATIONS, check_choice
 from medsr.errors import UsageError
 from medsr.evaluation.checks import (
     alignment,
@@ -137,6 +137,5 @@ def _run_checks(
 def _choose(kind: str, names: Sequence[str] | str, known: Sequence[str]) -> list[str]:
     chosen = list(dict.fromkeys([names] if isinstance(names, str) else names))
     for name in chosen:
-        if name not in known:
-            raise UsageError(f"no {kind} {name!r}; choose from {', '.join(known)}")
+        check_choice(kind, name, known)
     return chosen

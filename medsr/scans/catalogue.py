@@ -14,7 +14,8 @@ from medsr.scans.body_parts import UNKNOWN, guess_region
 from medsr.scans.inventory import Inventory, Series
 from medsr.scans.manifest import ManifestRow, read_manifest, write_manifest
 from medsr.scans.nifti import NiftiFile
-from medsr.scans.sources import OutOfScope, UnreadableFile, quiet_parsers
+from medsr.scans.quiet import quiet_parsers
+from medsr.scans.sources import OutOfScope, UnreadableFile
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from medsr.errors import InputError
 from medsr.files import whole_folder
-from medsr.scans.manifest import ManifestRow, read_manifest, write_manifest
+from medsr.scans.manifest import ManifestRow, described_scan, read_manifest, write_manifest
 from medsr.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 COLUMNS = ("series_uid", "modality", "region", "patient", "split")
 # A list without this column is version 1, so that one typed by hand needs none.
 VERSION_COLUMN = "list_version"
-VERSION = 1
 # This many failures in a row mean that the network is down, not that a series is bad.
 _FAILURES_IN_A_ROW = 3
 
@@ -89,26 +88,17 @@ def read_series_list(path: str | Path, folder: Path) -> dict[str, ManifestRow]:
     series: dict[str, ManifestRow] = {}
     splits: dict[str, str] = {}
     for row in read_table(path, COLUMNS):
-        uid, patient, split = row["series_uid"], row["patient"], row["split"].lower()
-        modality = row["modality"].upper().replace("MRI", "MR")
-        extra = {k: v for k, v in row.cells.items() if k not in (*COLUMNS[1:], VERSION_COLUMN)}
-        region = row["region"].lower()
-        scan = ManifestRow(folder / "series" / uid, modality, region, patient, split, extra)
-        if row.get(VERSION_COLUMN) not in ("", str(VERSION), f"{VERSION}.0"):
-            problem = f"{VERSION_COLUMN} {row[VERSION_COLUMN]!r} needs a newer medsr"
-        elif empty := [column for column in COLUMNS if not row[column]]:
-            problem = f"no {', '.join(empty)}"
-        elif not all(part.isdigit() for part in uid.split(".")):
-            problem = f"{uid!r} is not a DICOM UID"
-        elif modality not in ("CT", "MR"):
-            problem = f"the modality is {row['modality']!r}; use CT or MR"
-        elif splits.setdefault(patient.casefold(), split) != split:
-            problem = f"patient {patient} is in two splits"
-        elif series.setdefault(uid, scan) != scan:
-            problem = f"series {uid} is listed twice, differently"
-        else:
-            continue
-        raise InputError(f"{path}, line {row.line}: {problem}")
+        uid = row["series_uid"]
+        try:
+            scan = described_scan(row, folder / "series" / uid, COLUMNS, VERSION_COLUMN)
+            if not all(part.isdigit() for part in uid.split(".")):
+                raise InputError(f"{uid!r} is not a DICOM UID")
+            if splits.setdefault(scan.patient.casefold(), scan.split) != scan.split:
+                raise InputError(f"patient {scan.patient} is in two splits")
+            if series.setdefault(uid, scan) != scan:
+                raise InputError(f"series {uid} is listed twice, differently")
+        except InputError as error:
+            raise InputError(f"{path}, line {row.line}: {error}") from None
     if not series:
         raise InputError(f"{path} lists no series")
     return series

@@ -73,20 +73,27 @@ def write_manifest(path: str | Path, rows: Iterable[ManifestRow]) -> None:
     write_table(path, list(columns), table)
 
 
-def _parse(row: Row, folder: Path) -> ManifestRow:
-    if row.get(VERSION_COLUMN) not in ("", str(VERSION), f"{VERSION}.0"):
-        raise InputError(f"{VERSION_COLUMN} {row[VERSION_COLUMN]!r} needs a newer medsr")
-    if empty := [column for column in COLUMNS if not row[column]]:
+def described_scan(
+    row: Row, path: Path, columns: Sequence[str], version_column: str
+) -> ManifestRow:
+    """Check one row of a manifest, or of a list of series, whose scan lies at `path`."""
+    if row.get(version_column) not in ("", str(VERSION), f"{VERSION}.0"):
+        raise InputError(f"{version_column} {row[version_column]!r} needs a newer medsr")
+    if empty := [column for column in columns if not row[column]]:
         raise InputError(f"no {', '.join(empty)}")
     modality = _MODALITIES.get(row["modality"].upper())
     if modality is None:
         raise InputError(f"the modality is {row['modality']!r}; use CT or MR")
-    scan = folder / row["path"].replace("\\", "/")
-    if not scan.exists():
-        raise InputError(f"{scan} does not exist")
-    extra = {k: v for k, v in row.cells.items() if k not in (*COLUMNS, VERSION_COLUMN)}
+    extra = {k: v for k, v in row.cells.items() if k not in (*COLUMNS, version_column)}
     region, split = row["region"].lower(), row["split"].lower()
-    return ManifestRow(scan, modality, region, row["patient"], split, extra)
+    return ManifestRow(path, modality, region, row["patient"], split, extra)
+
+
+def _parse(row: Row, folder: Path) -> ManifestRow:
+    scan = described_scan(row, folder / row["path"].replace("\\", "/"), COLUMNS, VERSION_COLUMN)
+    if not scan.path.exists():
+        raise InputError(f"{scan.path} does not exist")
+    return scan
 
 
 def _overlaps(rows: dict[int, ManifestRow]) -> list[str]:

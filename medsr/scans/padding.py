@@ -1,14 +1,19 @@
 """Pixels that hold no measurement: find them, fill them for resampling, and put them back."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import numpy as np
-from pydicom import Dataset
 
 from medsr.regions import AIR_HU
+
+if TYPE_CHECKING:  # upscaling an array starts twice as soon without it
+    from pydicom import Dataset
 
 _FAR_BELOW_AIR_HU = -1200
 
 
-def declared_padding(header: Dataset, stored: np.ndarray) -> np.ndarray | None:
+def declared_padding(header: "Dataset", stored: np.ndarray) -> np.ndarray | None:
     """Where an image holds its header's padding value, or lies in its padding range.
 
     Padding surrounds the image. A value found only inside it is tissue, whatever the header says.
@@ -23,7 +28,22 @@ def declared_padding(header: Dataset, stored: np.ndarray) -> np.ndarray | None:
     return mask if _border(mask).any() else None
 
 
-def unmeasured(values: np.ndarray, is_hu: bool, declared: np.ndarray | None) -> np.ndarray | None:
+def enlarge_around(
+    values: np.ndarray,
+    enlarge: Callable[[np.ndarray], np.ndarray],
+    is_hu: bool,
+    declared: np.ndarray | None = None,
+) -> np.ndarray:
+    """Enlarge one image. What is not a measurement stays where it is, and does not spread."""
+    mask = _unmeasured(values, is_hu, declared)
+    if mask is None:
+        return enlarge(values)
+    high = enlarge(filled(values, mask))
+    _restore(high, values, mask)
+    return high
+
+
+def _unmeasured(values: np.ndarray, is_hu: bool, declared: np.ndarray | None) -> np.ndarray | None:
     """Declared padding, a CT border below air, and values that are not finite. None if none."""
     mask = ~np.isfinite(values)
     if declared is not None:
@@ -46,19 +66,20 @@ def filled(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     counts = _block_sums((~mask).astype(np.float32))
     coarse = filled(_block_sums(known) / np.maximum(counts, 1), counts == 0)
     height, width = values.shape
-    np.copyto(known, enlarged(coarse, 2)[:height, :width], where=mask)
+    np.copyto(known, blocky(coarse, 2)[:height, :width], where=mask)
     return known
 
 
-def restore(high: np.ndarray, low: np.ndarray, mask: np.ndarray) -> None:
+def _restore(high: np.ndarray, low: np.ndarray, mask: np.ndarray) -> None:
     """Copy each masked pixel of `low` over its whole block in `high`."""
     scale = high.shape[0] // low.shape[0]
     rows = high.reshape(low.shape[0], scale, -1)
     np.copyto(rows, low.repeat(scale, 1)[:, None], where=mask.repeat(scale, 1)[:, None])
 
 
-def enlarged(values: np.ndarray, scale: int) -> np.ndarray:
-    return values.repeat(scale, 1).repeat(scale, 0)
+def blocky(values: np.ndarray, scale: int) -> np.ndarray:
+    """Coarse (..., H, W) values on the fine grid, each pixel a block."""
+    return values.repeat(scale, -1).repeat(scale, -2)
 
 
 def _block_sums(values: np.ndarray) -> np.ndarray:

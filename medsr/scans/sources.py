@@ -2,10 +2,8 @@
 
 import hashlib
 import io
-import logging
 import os
 import stat
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -115,22 +113,6 @@ def blaming(source: object) -> Iterator[None]:
         reason = error.strerror if isinstance(error, OSError) else None
         reason = reason or f"unreadable: damaged or truncated ({type(error).__name__})"
         raise UnreadableFile(source, reason) from error
-
-
-@contextmanager
-def quiet_parsers() -> Iterator[None]:
-    """Silence the libraries' complaints about headers, which quote names and IDs."""
-    loggers = [logging.getLogger(name) for name in ("pydicom", "nibabel.global")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pydicom|nibabel")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 def file_format(source: Source) -> Format:

@@ -9,6 +9,7 @@ import numpy as np
 from medsr.errors import InputError
 from medsr.scans.dicom import Frame, open_dicom
 from medsr.scans.nifti import NiftiFile
+from medsr.scans.quiet import quiet_parsers
 from medsr.scans.sources import (
     OutOfScope,
     Source,
@@ -16,7 +17,6 @@ from medsr.scans.sources import (
     file_format,
     files_below,
     header_of,
-    quiet_parsers,
     zip_members,
 )
 from medsr.scans.stacks import stack_frames

@@ -29,6 +29,8 @@ from medsr.upscaling.models import load_model
 logger = logging.getLogger(__name__)
 
 BASELINE_SEEDS = 3
+# A new setting goes here, so that the runs which users have stored keep their folders.
+_NAMED_ONLY_IF_ON = {"self_ensemble", "subpixel_weight", "teacher_model"}
 STEPS_PER_EPOCH = 500
 TIMED_SIDE = 128
 
@@ -103,8 +105,10 @@ def _read(file: Path) -> Ablation:
 
 
 def _placed(settings: TrainingSettings, output: Path) -> TrainingSettings:
-    identity = json.dumps(run_identity(settings, starting_point(settings)), sort_keys=True)
-    folder = output / "runs" / hashlib.sha256(identity.encode()).hexdigest()[:12]
+    identity = run_identity(settings, starting_point(settings))
+    named = {key: value for key, value in identity.items() if value or key not in _NAMED_ONLY_IF_ON}
+    digest = hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()
+    folder = output / "runs" / digest[:12]
     return settings.model_copy(update={"output_dir": folder})
 
 

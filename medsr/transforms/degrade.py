@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from medsr.choices import DEGRADATIONS
-from medsr.errors import InputError, UsageError
+from medsr.choices import DEGRADATIONS, check_choice
+from medsr.errors import InputError
 from medsr.regions import intensity_unit
 
 BLUR_SIGMA_PER_SCALE = 0.3
@@ -63,8 +63,7 @@ def degrade(
 
     `unit` sets the noise level of `blur-noise`; by default it is the `intensity_unit` of `values`.
     """
-    if degradation not in DEGRADATIONS:
-        raise UsageError(f"no degradation {degradation!r}; choose from {', '.join(DEGRADATIONS)}")
+    check_choice("degradation", degradation, DEGRADATIONS)
     *stack, height, width = values.shape
     if height % scale or width % scale:
         raise InputError(f"the sides of a {height} x {width} image are not multiples of {scale}")

@@ -1,14 +1,17 @@
 """Upscale a NumPy array."""
 
+import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from medsr.errors import InputError, UsageError
+from medsr.regions import intensity_unit
 from medsr.scans import padding
 from medsr.upscaling.models import load_model
-from medsr.upscaling.threads import usable_cores
+from medsr.upscaling.threads import enlarge_each, threads_per_image
 
 
 def upscale_array(
@@ -30,17 +33,10 @@ def upscale_array(
         raise InputError(
             f"expected real numbers shaped (..., H, W), not {values.dtype} shaped {values.shape}"
         )
-    images = values.astype(np.float32, copy=False).reshape(-1, *values.shape[-2:])
-    loaded = load_model(model, scale, threads_per_image=max(1, usable_cores() // len(images)))
-    masks = {
-        index: mask
-        for index, image in enumerate(images)
-        if (mask := padding.unmeasured(image, modality == "CT", None)) is not None
-    }
-    measured = images.copy() if masks else images
-    for index, mask in masks.items():
-        measured[index] = padding.filled(images[index], mask)
-    enlarged = loaded.upscale(measured, modality)
-    for index, mask in masks.items():
-        padding.restore(enlarged[index], images[index], mask)
-    return enlarged.reshape(*values.shape[:-2], *enlarged.shape[1:])
+    values = values.astype(np.float32, copy=False)
+    images = math.prod(values.shape[:-2])
+    loaded = load_model(model, scale, threads_per_image=threads_per_image(images))
+    unit = intensity_unit(values, modality) if loaded.learned else None
+    enlarge = partial(loaded.upscale, modality=modality, unit=unit)
+    around_padding = partial(padding.enlarge_around, enlarge=enlarge, is_hu=modality == "CT")
+    return enlarge_each(values, around_padding, scale)

@@ -16,6 +16,7 @@ from medsr.upscaling.operation import Content, Image, Options
 from medsr.upscaling.results import Batch
 from medsr.upscaling.runner import Inputs, run_batch
 from medsr.upscaling.sample import Sample
+from medsr.upscaling.threads import threads_per_image
 
 
 def upscale(
@@ -47,7 +48,7 @@ def upscale(
     >>> upscale("export", "upscaled", scale=2).ok  # doctest: +SKIP
     True
     """
-    operation = Upscaling(load_model(model, scale))
+    operation = Upscaling(model, scale)
     return run_batch(inputs, output, operation, Options(**options), on_sample)
 
 
@@ -56,8 +57,9 @@ class Upscaling:
 
     keeps_padding = True
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, choice: str | Path | Model, scale: int) -> None:
+        self._choice = choice
+        self._model = model = load_model(choice, scale)
         self._for_maps = load_model("bicubic", model.scale) if model.learned else model
         # A folder's path can name people, so outputs get its last part only.
         self._name = re.sub(r"[^A-Za-z0-9]+", "-", Path(model.name).resolve().name)[:24] or "model"
@@ -65,6 +67,10 @@ class Upscaling:
         self.scale, self.factor = model.scale, float(model.scale)
         self.tag = f"x{model.scale}_{self._name}"
         self.needs_mr_unit = model.learned
+
+    def expect(self, images: int) -> None:
+        if (threads := threads_per_image(images)) > 1:
+            self._model = load_model(self._choice, self.scale, threads_per_image=threads)
 
     def shape(self, shape: tuple[int, int]) -> tuple[int, int]:
         if max(shape) * self.scale > limits.MAX_OUTPUT_SIDE:
@@ -93,14 +99,19 @@ class Upscaling:
 
     def apply(self, image: Image, *, measure: bool) -> tuple[np.ndarray, float | None]:
         if image.content == "labels":
-            return padding.enlarged(image.values, self.scale), None
+            return padding.blocky(image.values, self.scale), None
         model = self._model if image.content == "anatomy" else self._for_maps
-        mask = padding.unmeasured(image.values, image.is_hu, image.declared_padding)
-        low = image.values if mask is None else padding.filled(image.values, mask)
-        high = model.upscale(low, image.modality, image.unit)
-        if not np.isfinite(high).all():
-            raise InputError("the result is not finite; its values are out of the model's range")
-        error = consistency_error(low, high) if measure else None
-        if mask is not None:
-            padding.restore(high, image.values, mask)
+        error = None
+
+        def enlarge(low: np.ndarray) -> np.ndarray:
+            nonlocal error
+            high = model.upscale(low, image.modality, image.unit)
+            if not np.isfinite(high).all():
+                raise InputError(
+                    "the result is not finite; its values are out of the model's range"
+                )
+            error = consistency_error(low, high) if measure else None
+            return high
+
+        high = padding.enlarge_around(image.values, enlarge, image.is_hu, image.declared_padding)
         return high, error

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from medsr import __version__
-from medsr.choices import DEGRADATIONS
-from medsr.errors import InputError, UsageError
+from medsr.choices import DEGRADATIONS, SCALES, check_choice
+from medsr.errors import InputError
 from medsr.regions import AIR_HU
 from medsr.scans import padding
 from medsr.scans.marking import Marking
 from medsr.transforms.degrade import degrade
-from medsr.upscaling.models import SCALES
 from medsr.upscaling.operation import Content, Image, Options
 from medsr.upscaling.results import Batch
 from medsr.upscaling.runner import Inputs, run_batch
@@ -33,10 +32,8 @@ def degrade_files(
 
     `seed` fixes the noise of `blur-noise`. All else works as in `medsr.upscale`.
     """
-    if scale not in SCALES:
-        raise UsageError(f"the scale must be 2, 4 or 8, not {scale}")
-    if degradation not in DEGRADATIONS:
-        raise UsageError(f"no degradation {degradation!r}; choose from {', '.join(DEGRADATIONS)}")
+    check_choice("scale", scale, SCALES)
+    check_choice("degradation", degradation, DEGRADATIONS)
     operation = Degrading(scale, degradation, seed)
     return run_batch(inputs, output, operation, replace(Options(**options), again=True))
 
@@ -52,6 +49,9 @@ class Degrading:
         self.tag = f"down{scale}_{degradation}"
         self.needs_mr_unit = degradation == "blur-noise"
         self.fingerprint = f"seed {seed}" if degradation == "blur-noise" else ""
+
+    def expect(self, images: int) -> None:
+        """torch spreads one image over the cores by itself."""
 
     def shape(self, shape: tuple[int, int]) -> tuple[int, int]:
         if min(shape) < self.scale:

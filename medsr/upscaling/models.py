@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from medsr.choices import SCALES
+from medsr.choices import SCALES, check_choice
 from medsr.errors import UsageError
 from medsr.networks.card import GRAPH_FILE, find_model_folder, read_card
 from medsr.regions import intensity_unit
-from medsr.upscaling.threads import usable_cores
+from medsr.upscaling.threads import enlarge_each
 from medsr.upscaling.tiles import in_tiles
 
 INTERPOLATIONS = {
@@ -40,21 +39,13 @@ class Model:
 
         Pass the whole series' `intensity_unit` as `unit` when feeding MR image by image.
         """
-        *stack, height, width = values.shape
-        images = np.asarray(values, np.float32).reshape(-1, height, width)
-        unit = (unit or intensity_unit(images, modality)) if self.learned else 1.0
-        enlarged = np.empty((len(images), height * self.scale, width * self.scale), np.float32)
+        values = np.asarray(values, np.float32)
+        one = np.float32((unit or intensity_unit(values, modality)) if self.learned else 1)
 
-        def fill(index: int) -> None:
-            image = np.ascontiguousarray(images[index] / np.float32(unit))
-            np.multiply(self.enlarge(image), np.float32(unit), out=enlarged[index])
+        def enlarge(image: np.ndarray) -> np.ndarray:
+            return self.enlarge(np.divide(image, one, order="C")) * one
 
-        if len(images) == 1:
-            fill(0)
-        else:
-            with ThreadPoolExecutor(usable_cores()) as pool:
-                list(pool.map(fill, range(len(images))))
-        return enlarged.reshape(*stack, *enlarged.shape[1:])
+        return enlarge_each(values, enlarge, self.scale)
 
 
 ModelChoice = Sequence[str | Path | Model] | Mapping[str, str | Path | Model]
@@ -77,8 +68,7 @@ def load_model(name: str | Path | Model, scale: int, *, threads_per_image: int =
         if name.scale != scale:
             raise UsageError(f"{name.name} is a x{name.scale} model, not x{scale}")
         return name
-    if scale not in SCALES:
-        raise UsageError(f"the scale must be 2, 4 or 8, not {scale}")
+    check_choice("scale", scale, SCALES)
     if name in INTERPOLATIONS:
         enlarge = partial(_resize, factor=scale, method=INTERPOLATIONS[str(name)])
         return Model(str(name), scale, enlarge, fingerprint=str(name))

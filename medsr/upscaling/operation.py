@@ -49,6 +49,9 @@ class Operation(Protocol):
     needs_mr_unit: bool
     keeps_padding: bool
 
+    def expect(self, images: int) -> None:
+        """Hear how many images the batch holds, before the first of them."""
+
     def shape(self, shape: tuple[int, int]) -> tuple[int, int]:
         """The size of the result; raises `InputError` if there can be none."""
 

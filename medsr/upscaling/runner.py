@@ -21,7 +21,8 @@ import numpy as np
 from medsr.errors import InputError
 from medsr.regions import intensity_unit
 from medsr.scans.inventory import Inventory, Series
-from medsr.scans.sources import UnreadableFile, blaming, quiet_parsers
+from medsr.scans.quiet import quiet_parsers
+from medsr.scans.sources import UnreadableFile, blaming
 from medsr.upscaling.conversions import Conversion, Resampled
 from medsr.upscaling.destination import Destination
 from medsr.upscaling.dicom_conversion import DicomConversion
@@ -59,7 +60,9 @@ def run_batch(
         def share() -> Iterator[tuple[int, Series]]:
             return (job for job in enumerate(inventory, 1) if _in_shard(job[1], options.shard))
 
-        progress = Progress(0 if options.dry_run else sum(series.images for _, series in share()))
+        images = 0 if options.dry_run else sum(series.images for _, series in share())
+        operation.expect(images)
+        progress = Progress(images)
         stack.callback(progress.close)
         run = _Run(operation, options, destination, progress, wants_samples=on_sample is not None)
         stack.callback(run.close)

@@ -18,6 +18,7 @@ MSRAFFB = {"_target_": "medsr.networks.msraffb.MSRAFFBNet", "channels": 8, "bloc
 CONFIGS = {
     "gms-x2": GENERATOR | {"scale": 2},
     "gms-x8": GENERATOR | {"scale": 8, "domain": "spatial"},
+    "lean-x4": GENERATOR | {"scale": 4, "lean": True, "directions": [4]},
     "msid-x4": GENERATOR | {"scale": 4, "block": "msid", "activation": "relu"},
     "msraffb-x4": MSRAFFB | {"scale": 4, "denoiser_channels": 8},
 }
@@ -73,6 +74,33 @@ def test_the_upscaler_follows_its_formula(config):
     assert torch.allclose(upscaler.bicubic(images)[inner], up(images, scale)[inner], atol=1e-5)
 
 
+def test_a_self_ensemble_turns_with_its_image_and_is_saved(config, tmp_path):
+    upscaler, images = as_if_trained(config), torch.rand(1, 1, 21, 30)
+    alone = (upscaler(images) + upscaler(images.flip(2, 3)).flip(2, 3)) / 2
+    upscaler.self_ensemble = True
+    assert torch.allclose(upscaler(images), alone, atol=2e-5)
+    save_model(upscaler, tmp_path / "model", config)
+    assert torch.allclose(load_upscaler(tmp_path / "model")(images), alone, atol=2e-5)
+    graph = load_model(tmp_path, config["scale"])
+    np.testing.assert_allclose(graph.enlarge(images[0, 0].numpy()), alone[0, 0], atol=2e-5)
+
+
+def test_a_lean_generator_convolves_the_sub_bands():
+    generator, images = as_if_trained(CONFIGS["lean-x4"]).network, torch.rand(2, 1, 16, 19)
+    unfolded = generator.shallow(generator.domain(images) * generator.gains)
+    error = generator._folded_shallow(images) - unfolded
+    assert error[..., 1:-1, 1:-1].abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("name", ["gms-x2", "lean-x4", "msid-x4"])
+def test_a_generator_sees_no_further_than_its_radius(name):
+    generator = as_if_trained(CONFIGS[name]).network
+    centre = generator.radius + 3
+    images = torch.rand(1, 1, 2 * centre + 1, 2 * centre + 1, requires_grad=True)
+    generator.phases(images)[..., centre, centre].sum().backward()
+    assert (images.grad[0, 0].nonzero() - centre).abs().max() == generator.radius
+
+
 def test_a_new_network_adds_nothing(config):
     network = Upscaler(build_own_network(config), config["scale"]).network
     assert not network(torch.rand(2, 1, 16, 16)).any()
@@ -85,7 +113,7 @@ def test_the_predicted_sub_bands_invert_to_the_residual():
     assert torch.allclose(generator.domain.inverse(bands), generator(images), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["gms-x2", "msid-x4"])
+@pytest.mark.parametrize("name", ["gms-x2", "lean-x4", "msid-x4"])
 def test_a_deeper_generator_inherits_its_parents_output(name):
     parent, images = as_if_trained(CONFIGS[name]).network, torch.rand(1, 1, 16, 16)
     child = build_own_network(CONFIGS[name] | {"blocks": 5})

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 import torch
 
+from medsr.networks.card import find_model_folder
+from medsr.networks.export import load_upscaler
 from medsr.regions import load_windows
 from medsr.scans.manifest import read_manifest
 from medsr.training.config import load_training_settings
+from medsr.training.distillation import SPACING, TURNS, TaughtPatchSource
 from medsr.training.patches import PatchSource
 from medsr.training.slices import SliceStore
 from medsr.transforms.degrade import bicubic_down
@@ -57,6 +60,20 @@ def test_native_patches_count_only_flat_tissue(store, bundles):
     steep = batch.high[1:].diff(dim=3).abs() > 0.05
     assert steep.any() and batch.weight[1:].any()
     assert batch.weight[1:, ..., 1:][steep].mean() < 0.1
+
+
+def test_a_teacher_gives_the_degraded_targets_and_each_batch_is_seen_four_ways(store, bundles):
+    patches = source(store, bundles, batch_size=2, patch_side=16, mixed_precision=False)
+    teacher = load_upscaler(find_model_folder("fast", 4))
+    plain = patches.batch(SPACING + 3)
+    first_step = TURNS * SPACING + 3
+    for turn in reversed(range(TURNS)):  # with a new source each time, as after a resume
+        taught = TaughtPatchSource(patches, teacher, torch.device("cpu"))
+        low, high, weight, _ = taught.batch(first_step + turn * SPACING)
+        assert low.rot90(-turn, (2, 3)).equal(plain.low)
+        assert weight.rot90(-turn, (2, 3)).equal(plain.weight)
+        expected = torch.cat([teacher(plain.low[:2]), plain.high[2:]])
+        assert torch.allclose(high.rot90(-turn, (2, 3)), expected, atol=1e-5)
 
 
 def test_the_store_holds_no_more_memory_for_ten_times_the_scans(phantom_manifest, tmp_path):

@@ -32,6 +32,9 @@ def test_the_same_settings_give_the_same_weights(train, default_run, same_weight
         {"band_weight": 0},
         {"tv_weight": 0},
         {"degradation": "mixed"},
+        {"subpixel_weight": 0.4},
+        {"teacher_model": "fast"},
+        {"self_ensemble": True},
     ],
     ids=str,
 )
@@ -94,6 +97,11 @@ def test_fine_tuning_starts_from_a_shipped_model(train):
     run = train(init_model="fast")
     assert pd.read_csv(run / "history.csv").gain_db[0] > 2
     assert json.loads((run / "model" / "card.json").read_text())["training"]["started_from"]
+
+
+def test_a_teacher_of_another_scale_is_refused(train, default_run):
+    with pytest.raises(UsageError, match="trained for x4, not x2"):
+        train(scale=2, teacher_model=str(default_run))
 
 
 def test_a_folder_with_other_settings_or_files_is_left_alone(train, default_run, tmp_path):

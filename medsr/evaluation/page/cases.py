@@ -10,8 +10,9 @@ from medsr.evaluation.anatomy import body_mask
 from medsr.evaluation.checks.structure import PatchScanner
 from medsr.evaluation.experiment import Experiment, across_cores
 from medsr.evaluation.metrics import trim
-from medsr.evaluation.pictures import Box, Easel, Picture, blocky, busiest_box
+from medsr.evaluation.pictures import Box, Easel, Picture, busiest_box
 from medsr.evaluation.protocol import displayed, score
+from medsr.scans.padding import blocky
 from medsr.transforms.nsst import NSST
 
 CROP_PX = 96
