@@ -2,8 +2,10 @@
 
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +37,8 @@ def _ways(network: torch.nn.Module, side: int) -> dict[str, Run]:
         options.intra_op_num_threads = threads
         # Threads that spin after a run would slow down whichever rival is timed next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        session = onnxruntime.InferenceSession(graph, options)
-        return lambda image: session.run(None, {"low": image})
+        session_of = cache(lambda _thread: onnxruntime.InferenceSession(graph, options))
+        return lambda image: session_of(threading.get_ident()).run(None, {"low": image})
 
     def vino(streams: int) -> Run:
         config = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": streams}

@@ -43,7 +43,8 @@ class Model:
         one = np.float32((unit or intensity_unit(values, modality)) if self.learned else 1)
 
         def enlarge(image: np.ndarray) -> np.ndarray:
-            return self.enlarge(np.divide(image, one, order="C")) * one
+            enlarged = self.enlarge(np.divide(image, one, order="C"))
+            return np.multiply(enlarged, one, out=enlarged if enlarged.flags.writeable else None)
 
         return enlarge_each(values, enlarge, self.scale)
 

@@ -4,6 +4,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +34,25 @@ def onnx_runtime(folder: Path, threads: int) -> Enlarge:
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between calls
     # Memory patterns are kept per input size, so an archive of many sizes would pile them up.
     options.enable_mem_pattern = False
-    graph = folder / GRAPH_FILE
+    graph = (folder / GRAPH_FILE).read_bytes()
+    open_session = partial(onnxruntime.InferenceSession, graph, options, ["CPUExecutionProvider"])
     try:
-        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        idle = [open_session()]
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        raise InputError(f"{graph}: cannot be loaded ({error})") from error
-    return lambda image: session.run(None, {"low": image[None, None]})[0][0, 0]
+        raise InputError(f"{folder / GRAPH_FILE}: cannot be loaded ({error})") from error
+
+    def enlarge(image: np.ndarray) -> np.ndarray:
+        # Threads that share a session swap buffers between their caches, and lose a quarter.
+        try:
+            session = idle.pop()
+        except IndexError:
+            session = open_session()
+        try:
+            return session.run(None, {"low": image[None, None]})[0][0, 0]
+        finally:
+            idle.append(session)
+
+    return enlarge
 
 
 def torch_runtime(folder: Path, device: str) -> Enlarge:
