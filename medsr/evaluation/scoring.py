@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from medsr.evaluation.experiment import Case, Experiment, across_cores
 from medsr.evaluation.protocol import Reference, displayed
 from medsr.evaluation.statistics import FEWEST_CLUSTERS, compare
 from medsr.upscaling.models import consistency_error
+from medsr.upscaling.threads import threads_per_image
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def score_files(
 
     def attempt(case: Case) -> list[dict[str, object]]:
         try:
-            return list(_score_file(experiment, case, checks))
+            return _score_file(experiment, case, checks)
         except InputError as error:
             logger.error("Left out: %s", error)
             failures[case.file] = str(error)
@@ -72,7 +73,7 @@ def summarise(files: pd.DataFrame, baseline: str) -> pd.DataFrame:
 
 def _score_file(
     experiment: Experiment, case: Case, checks: Collection[str]
-) -> Iterator[dict[str, object]]:
+) -> list[dict[str, object]]:
     reference, scale = experiment.read(case), experiment.scale
     shown = reference.scored_indices(scale)
     if not shown:
@@ -81,14 +82,22 @@ def _score_file(
         )
     lows = {name: experiment.degraded(case, reference, name) for name in experiment.degradations}
     outputs = {name: experiment.outputs(reference, low) for name, low in lows.items()}
-    for index in shown:
+
+    def score_slice(index: int) -> list[dict[str, object]]:
+        rows = []
         scorer = _SliceScorer(reference, index, scale, checks)
         for degradation, low in lows.items():
             for method, output in outputs[degradation](index).items():
                 if not np.isfinite(output).all():
                     raise InputError(f"{case.row.path}: {method} gave NaN or infinite values")
                 labels = {"method": method, "scale": scale, "degradation": degradation}
-                yield labels | case.labels | {"slice": index + 1} | scorer(low[index], output)
+                measures = scorer(low[index], output)
+                rows.append(labels | case.labels | {"slice": index + 1} | measures)
+        return rows
+
+    # Cores that have no file of their own take a share of the slices.
+    each = across_cores if threads_per_image(len(experiment.cases)) > 1 else map
+    return [row for rows in each(score_slice, shown) for row in rows]
 
 
 class _SliceScorer:

@@ -49,6 +49,14 @@ def test_files_weigh_alike_and_blank_slices_not_at_all(own_manifest, tmp_path, s
     assert evaluation.summary["psnr"].iloc[0] == pytest.approx(expected)
 
 
+def test_spare_cores_change_no_score(manifest, tmp_path, monkeypatch):
+    def slices(cores):
+        monkeypatch.setattr("medsr.upscaling.threads.usable_cores", lambda: cores)
+        return evaluate(manifest, tmp_path / str(cores), models="fast", **QUICK).tables["slices"]
+
+    pd.testing.assert_frame_equal(slices(1), slices(64))
+
+
 def test_body_scores_ignore_what_lies_outside(manifest, tmp_path):
     bicubic = load_model("bicubic", 4).enlarge
 
