@@ -137,6 +137,9 @@ def load_methods(
 
 def across_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """One item per core. torch gets no threads of its own meanwhile, which would only compete."""
+    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping each anew
+    # (mallopt(3), M_MMAP_THRESHOLD). That saves a quarter of the time on small files.
+    np.empty(30 * 2**20, np.uint8)
     torch_threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
