@@ -9,25 +9,28 @@ from functools import lru_cache
 import torch
 
 from medsr.networks.upscaler import Upscaler
+from medsr.training.losses import squared_window_error
 from medsr.training.patches import Batch, PatchSource
 from medsr.training.precision import autocast
 
-# The teacher costs more than a step, so each batch is shown in four turns, this many steps apart.
-TURNS, SPACING = 4, 16
+# The teacher costs more than a step, so each batch is shown in all orientations, some steps apart.
+ORIENTATIONS, SPACING = 8, 32
 
 
 class TaughtPatchSource:
     def __init__(self, patches: PatchSource, teacher: Upscaler, device: torch.device) -> None:
         self._patches, self._device = patches, device
         self._teacher = teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # One pass is enough: over many orientations, the student learns the mean of the teacher's.
+        self._teacher.self_ensemble = False
         self._taught = lru_cache(SPACING)(self._teach)
 
     def batch(self, step: int) -> Batch:
-        cycle, place = divmod(step, TURNS * SPACING)
-        turn, number = divmod(place, SPACING)
-        *images, window = self._taught(cycle * SPACING + number)
-        low, high, weight = (image.rot90(turn, (2, 3)).contiguous() for image in images)
-        return Batch(low, high, weight, window)
+        cycle, place = divmod(step, ORIENTATIONS * SPACING)
+        orientation, number = divmod(place, SPACING)
+        *images, window, floor = self._taught(cycle * SPACING + number)
+        low, high, weight = (oriented(image, orientation) for image in images)
+        return Batch(low, high, weight, window, floor)
 
     @torch.no_grad()
     def _teach(self, number: int) -> Batch:
@@ -35,5 +38,13 @@ class TaughtPatchSource:
         batch = self._patches.batch(number).to(self._device)
         degraded = batch.part(0, settings.batch_size)
         with autocast(self._device, settings):
-            degraded.high.copy_(self._teacher(degraded.low))
+            taught = self._teacher(degraded.low)
+        degraded.floor.copy_(squared_window_error(taught, degraded))
+        degraded.high.copy_(taught)
         return batch
+
+
+def oriented(images: torch.Tensor, orientation: int) -> torch.Tensor:
+    """Four quarter turns, then the same of the mirror image."""
+    mirrored, turns = divmod(orientation, 4)
+    return (images.flip(3) if mirrored else images).rot90(turns, (2, 3)).contiguous()

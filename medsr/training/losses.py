@@ -11,14 +11,33 @@ from medsr.training.patches import Batch
 # Errors count relative to the window's width, but no more than in one of 300 HU: otherwise the
 # 80 HU brain window would drown the other regions.
 NARROWEST_WINDOW = 0.3
+# An error of 1% of the window, or 40 dB: without it, a patch of air would outweigh all others.
+SMALLEST_SQUARED_ERROR = 1e-4
+
+
+def window_error(output: Tensor, batch: Batch) -> Tensor:
+    """The error that a reader would see in the region's window, over the window's width."""
+    low, high = batch.window.split(1, dim=1)
+    error = output.clamp(low, high) - batch.high.clamp(low, high)
+    return error * batch.weight / (high - low).clamp_min(NARROWEST_WINDOW)
+
+
+def squared_window_error(output: Tensor, batch: Batch) -> Tensor:
+    """The mean for each patch: (B, 1, 1, 1)."""
+    return window_error(output, batch).square().mean(dim=(1, 2, 3), keepdim=True)
 
 
 def window_loss(output: Tensor, batch: Batch) -> Tensor:
-    """The L1 error that a reader would see in the region's window."""
-    low, high = batch.window.split(1, dim=1)
-    width = (high - low).clamp_min(NARROWEST_WINDOW)
-    error = output.clamp(low, high) - batch.high.clamp(low, high)
-    return ((error * batch.weight).abs().mean(dim=(1, 2, 3), keepdim=True) / width).mean()
+    return window_error(output, batch).abs().mean()
+
+
+def psnr_loss(output: Tensor, batch: Batch) -> Tensor:
+    """The log of each patch's squared error, which is what a mean of PSNRs rewards.
+
+    A student's error is about its distance from the teacher plus the teacher's own error.
+    """
+    error = squared_window_error(output, batch) + batch.floor
+    return (error / SMALLEST_SQUARED_ERROR).log1p().mean()
 
 
 def unwindowed_loss(output: Tensor, batch: Batch) -> Tensor:

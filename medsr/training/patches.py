@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     high: Tensor  # (B, 1, H, W)
     weight: Tensor  # (B, 1, H, W): 0 where `high` is not known
     window: Tensor  # (B, 2, 1, 1): low and high end
+    floor: Tensor  # (B, 1, 1, 1): `high`'s own squared error in the window, if a teacher made it
 
     def part(self, start: int, stop: int | None = None) -> "Batch":
         return Batch(*(tensor[start:stop] for tensor in self))
@@ -45,7 +46,8 @@ class PatchSource:
         for index in range(settings.batch_size + settings.native_patches):
             scan = self.store.pick(random)
             make = self._degraded if index < settings.batch_size else self._native
-            examples.append((*make(scan, random), torch.tensor(scan.window).view(1, 2, 1, 1)))
+            window = torch.tensor(scan.window).view(1, 2, 1, 1)
+            examples.append((*make(scan, random), window, torch.zeros(1, 1, 1, 1)))
         return Batch(*(torch.cat(parts) for parts in zip(*examples, strict=True)))
 
     def _degraded(self, scan: StoredScan, random: np.random.Generator) -> tuple[Tensor, ...]:

@@ -49,6 +49,7 @@ class TrainingSettings(BaseModel):
 
     window_weight: Weight = 0
     unwindowed_weight: Weight = 1
+    psnr_weight: Weight = 0
     subpixel_weight: Weight = 0
     band_weight: Weight = 0
     tv_weight: Weight = 0

@@ -99,6 +99,9 @@ class SupervisedGanTrainer(Trainer):
                 terms["window"] = losses.window_loss(output, batch)
             if settings.unwindowed_weight:
                 terms["unwindowed"] = losses.unwindowed_loss(output, batch)
+            if settings.psnr_weight:
+                degraded = batch.part(0, settings.batch_size)
+                terms["psnr"] = losses.psnr_loss(output[: settings.batch_size], degraded)
             if settings.subpixel_weight and settings.native_patches:
                 native = batch.part(settings.batch_size)
                 terms["subpixel"] = losses.subpixel_loss(output[settings.batch_size :], native)
