@@ -6,19 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from medsr.transforms.degrade import DOWNSAMPLERS, gaussian_blur
+from medsr.transforms.degrade import bicubic_down, box_down, gaussian_blur, kspace_down
 
-SAMPLINGS = ("bicubic", "bicubic", "box", "kspace")
 BLUR_SHARE, MAX_BLUR_PER_SCALE = 0.5, 0.48
 WHITE_NOISE_SHARE, MAX_WHITE_NOISE = 0.4, 0.02
 SCANNER_NOISE_SHARE, MAX_SCANNER_NOISE = 0.25, 0.045
+
+
+def mirrored_kspace_down(patch: Tensor, scale: int) -> Tensor:
+    """Unmirrored, the step between opposite edges would ring right across a small patch.
+
+    A network would learn to know k-space truncation by that ringing, which a whole slice lacks.
+    """
+    height, width = patch.shape[-2:]
+    for axis in (-1, -2):
+        patch = torch.cat([patch, patch.flip(axis)], axis)
+    return kspace_down(patch, scale)[..., : height // scale, : width // scale]
+
+
+SAMPLINGS = (bicubic_down, bicubic_down, box_down, mirrored_kspace_down)
 
 
 def degrade_at_random(patch: Tensor, scale: int, random: np.random.Generator) -> Tensor:
     """Coarsen one (1, 1, H, W) patch."""
     if random.random() < BLUR_SHARE:
         patch = gaussian_blur(patch, random.uniform(0, MAX_BLUR_PER_SCALE * scale))
-    coarse = DOWNSAMPLERS[SAMPLINGS[random.integers(len(SAMPLINGS))]](patch, scale)
+    coarse = SAMPLINGS[random.integers(len(SAMPLINGS))](patch, scale)
     if random.random() < WHITE_NOISE_SHARE:
         noise = random.normal(0, random.uniform(0, MAX_WHITE_NOISE), coarse.shape)
         coarse = coarse + torch.from_numpy(noise).float()
