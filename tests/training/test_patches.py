@@ -10,8 +10,10 @@ from medsr.networks.export import load_upscaler
 from medsr.regions import load_windows
 from medsr.scans.manifest import read_manifest
 from medsr.training.config import load_training_settings
-from medsr.training.distillation import SPACING, TURNS, TaughtPatchSource
-from medsr.training.patches import PatchSource
+from medsr.training.distillation import ORIENTATIONS, SPACING, TaughtPatchSource, oriented
+from medsr.training.losses import squared_window_error
+from medsr.training.mixed_degradation import SAMPLINGS
+from medsr.training.patches import MARGIN, PatchSource
 from medsr.training.slices import SliceStore
 from medsr.transforms.degrade import bicubic_down
 
@@ -62,18 +64,36 @@ def test_native_patches_count_only_flat_tissue(store, bundles):
     assert batch.weight[1:, ..., 1:][steep].mean() < 0.1
 
 
-def test_a_teacher_gives_the_degraded_targets_and_each_batch_is_seen_four_ways(store, bundles):
+def test_a_teacher_gives_the_degraded_targets_and_each_batch_is_seen_eight_ways(store, bundles):
     patches = source(store, bundles, batch_size=2, patch_side=16, mixed_precision=False)
     teacher = load_upscaler(find_model_folder("fast", 4))
     plain = patches.batch(SPACING + 3)
-    first_step = TURNS * SPACING + 3
-    for turn in reversed(range(TURNS)):  # with a new source each time, as after a resume
+    targets = torch.cat([teacher(plain.low[:2]), plain.high[2:]])
+    errors = squared_window_error(targets, plain)
+    assert errors[:2].all() and not errors[2:].any()
+    seen = []
+    for turn in reversed(range(ORIENTATIONS)):  # with a new source each time, as after a resume
         taught = TaughtPatchSource(patches, teacher, torch.device("cpu"))
-        low, high, weight, _ = taught.batch(first_step + turn * SPACING)
-        assert low.rot90(-turn, (2, 3)).equal(plain.low)
-        assert weight.rot90(-turn, (2, 3)).equal(plain.weight)
-        expected = torch.cat([teacher(plain.low[:2]), plain.high[2:]])
-        assert torch.allclose(high.rot90(-turn, (2, 3)), expected, atol=1e-5)
+        batch = taught.batch((ORIENTATIONS + turn) * SPACING + 3)
+        assert batch.low.equal(oriented(plain.low, turn))
+        assert batch.weight.equal(oriented(plain.weight, turn))
+        assert torch.allclose(batch.high, oriented(targets, turn), atol=1e-5)
+        assert torch.allclose(batch.floor, errors, rtol=1e-3)
+        seen.append(batch.low)
+    assert len(torch.stack(seen).unique(dim=0)) == 8
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8])
+@pytest.mark.parametrize(
+    "sampling", dict.fromkeys(SAMPLINGS), ids=lambda sampling: sampling.__name__
+)
+def test_a_patchs_cut_edges_leave_no_ringing_inside_it(scale, sampling):
+    def slope(side):
+        centres = (torch.arange(side) + 0.5) / side
+        return (centres + 2 * centres[:, None])[None, None]
+
+    error = sampling(slope(32 * scale), scale) - slope(32)
+    assert error[..., MARGIN:-MARGIN, MARGIN:-MARGIN].abs().max() < 0.003  # unmirrored, 0.04
 
 
 def test_the_store_holds_no_more_memory_for_ten_times_the_scans(phantom_manifest, tmp_path):

@@ -33,6 +33,7 @@ def test_the_same_settings_give_the_same_weights(train, default_run, same_weight
         {"tv_weight": 0},
         {"degradation": "mixed"},
         {"subpixel_weight": 0.4},
+        {"psnr_weight": 0.05},
         {"teacher_model": "fast"},
         {"self_ensemble": True},
     ],
