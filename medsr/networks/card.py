@@ -10,6 +10,8 @@ FORMAT_VERSION = 1
 CARD_FILE = "card.json"
 GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "model.safetensors"
+# A generator's context pools over cells of this many pixels, counted from the image's corner.
+CONTEXT_CELL = 16
 SHIPPED_FOLDER = Path(__file__).parents[1] / "models"
 
 

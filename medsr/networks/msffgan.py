@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from medsr.errors import UsageError
 from medsr.networks.blocks import RESIDUAL_GAIN, GMSBlock, MSIDBlock, conv
+from medsr.networks.context import Context
 from medsr.transforms.domains import make_domain
 from medsr.transforms.filter_bank import filtered
 
@@ -32,7 +33,8 @@ class Generator(nn.Module):
     outputs and never builds them. `sub_bands` gives them one by one.
 
     A `lean` generator spends nearly all its time in the blocks: one convolution leads in, folded
-    into the transform, and a 1x1 leads out of the last block alone.
+    into the transform, and a 1x1 leads out of the last block alone. With `context_after`, a
+    `Context` follows that block.
     """
 
     gains: Tensor
@@ -50,13 +52,16 @@ class Generator(nn.Module):
         domain: str = "nsst",
         directions: Sequence[int] = (4, 8),
         lean: bool = False,
+        context_after: int = 0,
     ) -> None:
         super().__init__()
         if block not in ("gms", "msid"):
             raise UsageError(f"block must be gms or msid, not {block!r}")
         if activation not in ACTIVATIONS:
             raise UsageError(f"activation must be relu or silu, not {activation!r}")
-        self.scale = scale
+        if not 0 <= context_after < max(blocks, 1):
+            raise UsageError(f"a context must come between two of the {blocks} blocks")
+        self.scale, self.context_after = scale, context_after
         self.domain = make_domain(domain, directions)
         self.register_buffer("gains", band_gains(self.domain.bands), persistent=False)
         act = ACTIVATIONS[activation]()
@@ -70,23 +75,31 @@ class Generator(nn.Module):
             for _ in range(blocks)
         ]
         self.blocks = nn.ModuleList(stages)
+        self.context = Context(channels) if context_after else None
         self.fuse = None if lean else conv(channels * blocks, channels, 1)
         self.tail = conv(channels, self.domain.bands * scale**2, 1 if lean else 3)
         ends = self.domain.radius + (1 if lean else 3)
         self.radius = ends + sum(stage.radius for stage in stages)
+        self.radius += Context.radius if context_after else 0
 
     def features(self, images: Tensor) -> Tensor:
         if self.fuse is None:
-            return nn.Sequential(*self.blocks)(self._folded_shallow(images))
+            return nn.Sequential(*self._stages())(self._folded_shallow(images))
         with _full_precision(images):
             bands = self.domain(images) * self.gains
         features = fused = self.shallow(bands)
         # Equation 7's convolution of all blocks' outputs, block by block, so that none is kept.
         shares = self.fuse.weight.split(self.fuse.out_channels, dim=1)
-        for index, (block, share) in enumerate(zip(self.blocks, shares, strict=True)):
-            features = block(features)
+        for index, (stage, share) in enumerate(zip(self._stages(), shares, strict=True)):
+            features = stage(features)
             fused = fused + functional.conv2d(features, share, None if index else self.fuse.bias)
         return fused
+
+    def _stages(self) -> list[nn.Module]:
+        stages = list(self.blocks)
+        if self.context is not None:
+            stages[self.context_after] = nn.Sequential(self.context, stages[self.context_after])
+        return stages
 
     def _folded_shallow(self, images: Tensor) -> Tensor:
         """The transform and the first convolution are both linear, and so are one kernel."""
@@ -122,6 +135,8 @@ class Generator(nn.Module):
         self.shallow.load_state_dict(parent.shallow.state_dict())
         for block, old in zip(self.blocks, parent.blocks, strict=False):
             block.load_state_dict(old.state_dict())
+        if self.context is not None and parent.context is not None:
+            self.context.load_state_dict(parent.context.state_dict())
         for new in self.blocks[len(parent.blocks) :]:
             for name, parameter in new.named_parameters():
                 if "merge" in name:

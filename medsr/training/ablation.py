@@ -30,7 +30,15 @@ logger = logging.getLogger(__name__)
 
 BASELINE_SEEDS = 3
 # A new setting goes here, so that the runs which users have stored keep their folders.
-_NAMED_ONLY_IF_ON = {"psnr_weight", "self_ensemble", "subpixel_weight", "teacher_model"}
+_NAMED_ONLY_IF_ON = {
+    "add_context_after",
+    "context_rate",
+    "edge_weight",
+    "psnr_weight",
+    "self_ensemble",
+    "subpixel_weight",
+    "teacher_model",
+}
 STEPS_PER_EPOCH = 500
 TIMED_SIDE = 128
 

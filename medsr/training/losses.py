@@ -51,10 +51,27 @@ def subpixel_loss(output: Tensor, native: Batch) -> Tensor:
     The network takes the noise along a real edge for its shape, and would draw a ragged rim. Below
     the input's Nyquist frequency it stays free to sharpen.
     """
-    side, nyquist = output.shape[-1], native.low.shape[-1] / output.shape[-1] / 2
-    fine = torch.fft.fftfreq(side, device=output.device).abs() > nyquist
-    spectrum = torch.fft.rfft2(output - native.high) * (fine[:, None] | fine[: side // 2 + 1])
-    return (torch.fft.irfft2(spectrum).abs() * (native.weight == 0)).mean()
+    return _mean_at_edges(_subpixel_part(output - native.high, native), native)
+
+
+def edge_loss(output: Tensor, at_start: Tensor, native: Batch) -> Tensor:
+    """L1 of how far the sharpening of undegraded edges has moved since the run began.
+
+    The other terms on undegraded patches all pull towards bicubic. A network that can tell such
+    patches from degraded ones would learn to do nothing to the scans that users bring.
+    """
+    change = output - at_start
+    return _mean_at_edges(change - _subpixel_part(change, native), native)
+
+
+def _subpixel_part(images: Tensor, native: Batch) -> Tensor:
+    side, nyquist = images.shape[-1], native.low.shape[-1] / images.shape[-1] / 2
+    fine = torch.fft.fftfreq(side, device=images.device).abs() > nyquist
+    return torch.fft.irfft2(torch.fft.rfft2(images) * (fine[:, None] | fine[: side // 2 + 1]))
+
+
+def _mean_at_edges(error: Tensor, native: Batch) -> Tensor:
+    return (error.abs() * (native.weight == 0)).mean()
 
 
 def band_loss(upscaler: Any, batch: Batch) -> Tensor:

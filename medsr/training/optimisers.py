@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from medsr.networks.context import Context
 from medsr.training.settings import TrainingSettings
 
 WARM_UP_SHARE, DECAY_SHARE = 0.02, 0.7
@@ -59,14 +60,20 @@ def make_optimisers(network: nn.Module, settings: TrainingSettings) -> list[torc
     """Muon for the convolution kernels if it has a rate, and Adam for everything else."""
     kernels: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
+    contexts = nn.ModuleList(each for each in network.modules() if isinstance(each, Context))
+    at_own_rate = set(contexts.parameters()) if settings.context_rate else set()
     for parameter in network.parameters():
-        if parameter.requires_grad:
+        if parameter.requires_grad and parameter not in at_own_rate:
             (kernels if settings.muon_rate and parameter.ndim == 4 else others).append(parameter)
     optimisers: list[torch.optim.Optimizer] = []
     if others:
         optimisers.append(torch.optim.Adam(others, settings.adam_rate, fused=True))
     if kernels:
         optimisers.append(ConvMuon(kernels, settings.muon_rate, settings.weight_decay))
+    if at_own_rate:
+        optimisers.append(
+            torch.optim.Adam(contexts.parameters(), settings.context_rate, fused=True)
+        )
     return optimisers
 
 

@@ -38,6 +38,7 @@ class TrainingSettings(BaseModel):
     discriminator_def: dict[str, Any] | None = None
     init_model: str | None = None
     extra_blocks: NonNegativeInt = 0
+    add_context_after: NonNegativeInt = 0
     self_ensemble: bool = False
     teacher_model: str | None = None
 
@@ -51,6 +52,7 @@ class TrainingSettings(BaseModel):
     unwindowed_weight: Weight = 1
     psnr_weight: Weight = 0
     subpixel_weight: Weight = 0
+    edge_weight: Weight = 0
     band_weight: Weight = 0
     tv_weight: Weight = 0
     adversarial_weight: Weight = 0
@@ -61,6 +63,7 @@ class TrainingSettings(BaseModel):
     epoch_length: PositiveInt
     adam_rate: PositiveFloat
     muon_rate: Weight = 0
+    context_rate: Weight = 0
     weight_decay: Weight = 0
     discriminator_rate: PositiveFloat = 1e-4
     halve_every_epochs: PositiveInt | None = None

@@ -48,11 +48,15 @@ def _from_model(name: str, settings: TrainingSettings) -> tuple[Upscaler, dict[s
     folder = find_model_folder(name, settings.scale)
     card, upscaler = read_card(folder), load_upscaler(folder)
     config = card["network"]
-    if settings.extra_blocks or upscaler.scale != settings.scale:
+    if settings.extra_blocks or settings.add_context_after or upscaler.scale != settings.scale:
         old = upscaler.network
         if not isinstance(old, Generator):
-            raise UsageError(f"{name}: only an MSFF-GAN generator can change its scale or depth")
+            raise UsageError(f"{name}: only an MSFF-GAN generator can change its scale or shape")
         config |= {"scale": settings.scale, "blocks": len(old.blocks) + settings.extra_blocks}
+        if settings.add_context_after:
+            if old.context is not None:
+                raise UsageError(f"{name} has a context already; set add_context_after to 0")
+            config["context_after"] = settings.add_context_after
         generator = build_own_network(config)
         assert isinstance(generator, Generator)
         upscaler = Upscaler(generator, settings.scale, self_ensemble=upscaler.self_ensemble)

@@ -1,5 +1,6 @@
 """The supervised GAN step, on MONAI's engine."""
 
+import copy
 from collections import Counter
 from typing import Any, cast
 
@@ -37,6 +38,8 @@ class SupervisedGanTrainer(Trainer):
         self.upscaler, self.discriminator = upscaler, discriminator
         self.patches, self.settings, self.device = patches, settings, device
         self.optimisers = make_optimisers(upscaler, settings)
+        if settings.edge_weight:
+            self._at_start = copy.deepcopy(upscaler).requires_grad_(False)
         can_underflow = training_type(device, settings) == torch.float16
         self.grad_scaler = torch.GradScaler(device.type, enabled=can_underflow)
         self._shared_upscaler = _across_ranks(upscaler, upscaler.network)
@@ -102,9 +105,11 @@ class SupervisedGanTrainer(Trainer):
             if settings.psnr_weight:
                 degraded = batch.part(0, settings.batch_size)
                 terms["psnr"] = losses.psnr_loss(output[: settings.batch_size], degraded)
+            native, enlarged = batch.part(settings.batch_size), output[settings.batch_size :]
             if settings.subpixel_weight and settings.native_patches:
-                native = batch.part(settings.batch_size)
-                terms["subpixel"] = losses.subpixel_loss(output[settings.batch_size :], native)
+                terms["subpixel"] = losses.subpixel_loss(enlarged, native)
+            if settings.edge_weight and settings.native_patches:
+                terms["edge"] = losses.edge_loss(enlarged, self._at_start(native.low), native)
             if settings.band_weight:
                 terms["band"] = losses.band_loss(self.upscaler, few)
             if settings.tv_weight:

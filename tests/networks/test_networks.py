@@ -19,6 +19,8 @@ CONFIGS = {
     "gms-x2": GENERATOR | {"scale": 2},
     "gms-x8": GENERATOR | {"scale": 8, "domain": "spatial"},
     "lean-x4": GENERATOR | {"scale": 4, "lean": True, "directions": [4]},
+    "context-x2": GENERATOR | {"scale": 2, "context_after": 1},
+    "lean-context-x4": GENERATOR | {"scale": 4, "lean": True, "blocks": 3, "context_after": 1},
     "msid-x4": GENERATOR | {"scale": 4, "block": "msid", "activation": "relu"},
     "msraffb-x4": MSRAFFB | {"scale": 4, "denoiser_channels": 8},
 }
