@@ -40,7 +40,8 @@ class Context(nn.Module):
         levels = torch.log(means + SMALLEST_RESPONSE)
         shifts = self.shift(2 * (levels - levels.mean(dim=1, keepdim=True))) * SHIFT_GAIN
         down, across = (_blend(features.shape[axis], shifts, axis) for axis in (2, 3))
-        return features + down @ shifts @ across.T
+        # This pooling changes no value. It keeps ONNX Runtime in its quick memory layout.
+        return features + functional.avg_pool2d(down @ shifts @ across.T, 1)
 
 
 def _blend(pixels: int, cells: Tensor, axis: int) -> Tensor:
