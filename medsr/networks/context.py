@@ -1,5 +1,7 @@
 """What a wide neighbourhood says about an image's blur and noise."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +13,8 @@ PROBES, PROBE_STRIDE, HIDDEN = 16, 2, 32
 WINDOW_CELLS = 5
 SMALLEST_RESPONSE = 1e-3
 SHIFT_GAIN = 0.3
+
+_mean_inside = partial(functional.avg_pool2d, count_include_pad=False)
 
 
 class Context(nn.Module):
@@ -32,10 +36,8 @@ class Context(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         responses = self.probe(features).abs()
-        cells = functional.avg_pool2d(responses, CONTEXT_CELL // PROBE_STRIDE, ceil_mode=True)
-        means = functional.avg_pool2d(
-            cells, WINDOW_CELLS, 1, WINDOW_CELLS // 2, count_include_pad=False
-        )
+        cells = _mean_inside(responses, CONTEXT_CELL // PROBE_STRIDE, ceil_mode=True)
+        means = _mean_inside(cells, WINDOW_CELLS, stride=1, padding=WINDOW_CELLS // 2)
         # Blur shows in the ratios between responses, whatever the contrast.
         levels = torch.log(means + SMALLEST_RESPONSE)
         shifts = self.shift(2 * (levels - levels.mean(dim=1, keepdim=True))) * SHIFT_GAIN

@@ -26,6 +26,8 @@ class StartingPoint(NamedTuple):
 def starting_point(settings: TrainingSettings) -> StartingPoint:
     torch.manual_seed(settings.seed)
     if settings.init_model is None:
+        if settings.add_context_after:
+            raise UsageError("add_context_after needs an init_model; set network_def#context_after")
         config = settings.network_def
         upscaler = Upscaler(_instantiate(config), settings.scale)
     else:

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from medsr.training.losses import psnr_loss, subpixel_loss, window_loss
+from medsr.training.losses import edge_loss, psnr_loss, subpixel_loss, window_loss
 from medsr.training.patches import Batch
 
 
@@ -39,7 +39,7 @@ def test_a_teachers_error_adds_to_its_students():
 
 @pytest.mark.parametrize("scale", [2, 4, 8])
 @pytest.mark.parametrize("axis", [-1, -2])
-def test_only_detail_finer_than_the_input_counts_as_subpixel(scale, axis):
+def test_the_inputs_nyquist_frequency_parts_the_subpixel_and_edge_losses(scale, axis):
     side = 16 * scale
     high = torch.rand(1, 1, side, side)
     edges = batch_of(high)._replace(weight=torch.zeros_like(high))
@@ -50,3 +50,6 @@ def test_only_detail_finer_than_the_input_counts_as_subpixel(scale, axis):
     assert subpixel_loss(high + wave(8), edges) < 1e-5
     assert subpixel_loss(high + wave(9), edges) == pytest.approx(2 / torch.pi, rel=0.01)
     assert subpixel_loss(high + wave(9), batch_of(high)) == 0
+    assert edge_loss(high + wave(9), high, edges) < 1e-5
+    assert edge_loss(high + wave(7), high, edges) == pytest.approx(2 / torch.pi, rel=0.01)
+    assert edge_loss(high + wave(7), high, batch_of(high)) == 0

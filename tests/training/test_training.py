@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import medsr
 from medsr.errors import InputError, UsageError
@@ -33,6 +34,7 @@ def test_the_same_settings_give_the_same_weights(train, default_run, same_weight
         {"tv_weight": 0},
         {"degradation": "mixed"},
         {"subpixel_weight": 0.4},
+        {"edge_weight": 0.5},
         {"psnr_weight": 0.05},
         {"teacher_model": "fast"},
         {"self_ensemble": True},
@@ -98,6 +100,22 @@ def test_fine_tuning_starts_from_a_shipped_model(train):
     run = train(init_model="fast")
     assert pd.read_csv(run / "history.csv").gain_db[0] > 2
     assert json.loads((run / "model" / "card.json").read_text())["training"]["started_from"]
+
+
+def test_a_context_is_added_once_and_learns_at_its_own_rate(train, default_run):
+    def shift_size(run):
+        return load_file(run / "model/model.safetensors")["context.shift.2.weight"].abs().max()
+
+    added = {"init_model": str(default_run), "add_context_after": 2}
+    slow, quick = train(**added), train(**added, context_rate=0.01)
+    assert 0 < 5 * shift_size(slow) < shift_size(quick)
+    with pytest.raises(UsageError, match="has a context already"):
+        train(init_model=str(slow), add_context_after=1)
+
+
+def test_a_context_to_add_needs_a_model_to_add_it_to(train):
+    with pytest.raises(UsageError, match="network_def#context_after"):
+        train(add_context_after=2)
 
 
 def test_a_teacher_of_another_scale_is_refused(train, default_run):
