@@ -34,6 +34,7 @@ _NAMED_ONLY_IF_ON = {
     "add_context_after",
     "context_rate",
     "edge_weight",
+    "native_coarsening",
     "psnr_weight",
     "self_ensemble",
     "subpixel_weight",

@@ -63,13 +63,21 @@ class PatchSource:
 
     def _native(self, scan: StoredScan, random: np.random.Generator) -> tuple[Tensor, ...]:
         """A patch as the scanner gave it. In flat tissue, its noise should only be enlarged."""
-        low = self._cut(scan, self.settings.patch_side, random)
+        low = self._cut_as_if_coarser(scan, random)
         flat = _flat_tissue(low[0, 0].numpy(), scan.is_ct)
         if not scan.is_ct:  # MR noise differs so much between sequences that a few scans miss most
             low = low + scanner_noise(self.settings.patch_side, False, random)
         weight = torch.from_numpy(flat)[None, None] * self.settings.native_weight
         weight = functional.interpolate(weight, scale_factor=self.settings.scale)
         return low, self._bicubic_up(low), weight
+
+    def _cut_as_if_coarser(self, scan: StoredScan, random: np.random.Generator) -> Tensor:
+        """CT with a wide field of view looks much like a degraded scan, and few scans have one."""
+        side, most = self.settings.patch_side, self.settings.native_coarsening
+        if not (most and scan.is_ct):
+            return self._cut(scan, side, random)
+        patch = self._cut(scan, round(side * random.uniform(1, 1 + most)), random)
+        return functional.interpolate(patch, (side, side), mode="bicubic", antialias=True)
 
     def _cut(self, scan: StoredScan, side: int, random: np.random.Generator) -> Tensor:
         """A patch in one of the paper's eight orientations: four turns, flipped or not."""

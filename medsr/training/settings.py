@@ -47,6 +47,7 @@ class TrainingSettings(BaseModel):
     patch_side: int = Field(ge=8)
     native_patches: NonNegativeInt = 0
     native_weight: PositiveFloat = 1.0
+    native_coarsening: float = Field(0, ge=0, le=1)
 
     window_weight: Weight = 0
     unwindowed_weight: Weight = 1
