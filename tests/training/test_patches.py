@@ -64,6 +64,16 @@ def test_native_patches_count_only_flat_tissue(store, bundles):
     assert batch.weight[1:, ..., 1:][steep].mean() < 0.1
 
 
+@pytest.mark.parametrize("coarsening", [0, 0.5])
+def test_native_pixels_grow_by_up_to_the_coarsening(store, bundles, monkeypatch, coarsening):
+    monkeypatch.setattr(store, "cut", lambda _, side, __: np.indices((side, side), "f")[0])
+    patches = source(store, bundles, batch_size=1, native_patches=40, native_coarsening=coarsening)
+    inner = patches.batch(0).low[1:, 0, 4:-4, 4:-4]
+    pixel_sizes = (inner[:, 0, 0] - inner[:, -1, -1]).abs() / (inner.shape[-1] - 1)
+    assert pixel_sizes.min() == pytest.approx(1, abs=0.05)
+    assert pixel_sizes.max() == pytest.approx(1 + coarsening, abs=0.05)
+
+
 def test_a_teacher_gives_the_degraded_targets_and_each_batch_is_seen_eight_ways(store, bundles):
     patches = source(store, bundles, batch_size=2, patch_side=16, mixed_precision=False)
     teacher = load_upscaler(find_model_folder("fast", 4))
