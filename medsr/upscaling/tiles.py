@@ -8,7 +8,7 @@ import numpy as np
 
 from medsr.networks.card import CONTEXT_CELL
 
-# Sides up to this go in one piece. Larger tiles would save little overlap, and cost memory.
+# Without the overlap. Larger tiles would save little overlap, and cost memory.
 TILE_SIDE = 512
 
 
@@ -17,7 +17,7 @@ def in_tiles(
 ) -> np.ndarray:
     """`radius` is how far an output pixel sees, in input pixels."""
     side = max(TILE_SIDE, 5 * radius)
-    if max(image.shape) <= side:
+    if max(image.shape) <= side + 2 * radius:
         return enlarge(image)
     enlarged = np.empty((image.shape[0] * scale, image.shape[1] * scale), np.float32)
     spans = (_spans(length, side) for length in image.shape)

@@ -41,7 +41,7 @@ def test_a_context_sees_as_far_as_its_radius_and_no_further():
 
 
 @pytest.mark.parametrize("self_ensemble", [False, True])
-@pytest.mark.parametrize("shape", [(20, 1100), (1037, 19), (523, 541)])
+@pytest.mark.parametrize("shape", [(20, 1100), (1037, 19), (723, 741)])
 def test_tiles_give_the_whole_images_result(shape, self_ensemble):
     generator = Generator(2, channels=4, blocks=2, lean=True, directions=[4], context_after=1)
     upscaler = as_if_trained(Upscaler(generator, 2, self_ensemble=self_ensemble))

@@ -48,7 +48,7 @@ def test_a_saved_model_gives_the_modules_output_at_any_size(config, tmp_path):
     upscaler, scale = as_if_trained(config), config["scale"]
     save_model(upscaler, tmp_path / "model", config)
     model, module = load_model(tmp_path, scale), torch_runtime(tmp_path / "model", "cpu")
-    for shape in (1, 1), (5, 2), (37, 50), (601, 11), (9, 1100):  # the last two are tiled
+    for shape in (1, 1), (5, 2), (37, 50), (801, 11), (9, 1100):  # the last two are tiled
         image = torch.rand(shape)
         expected = upscaler(image[None, None])[0, 0].numpy()
         assert expected.shape == (shape[0] * scale, shape[1] * scale)
