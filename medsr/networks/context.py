@@ -21,7 +21,7 @@ class Context(nn.Module):
     """Shifts each feature by an amount that the surrounding 80 x 80 pixels decide; at first, by 0.
 
     A few pixels do not tell a blurred edge from a soft one, or noise from texture. A window, unlike
-    global pooling, tiles exactly and does not depend on the field of view.
+    global pooling, tiles exactly and is not diluted by the air around the body.
     """
 
     # To the far side of the window of the next cell, which the interpolation blends in.

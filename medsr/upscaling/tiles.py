@@ -8,7 +8,7 @@ import numpy as np
 
 from medsr.networks.card import CONTEXT_CELL
 
-# Without the overlap. Larger tiles would save little overlap, and cost memory.
+# Not counting the overlap. Larger tiles would save little of it, and cost memory.
 TILE_SIDE = 512
 
 
