@@ -33,8 +33,10 @@ BASELINE_SEEDS = 3
 _NAMED_ONLY_IF_ON = {
     "add_context_after",
     "context_rate",
+    "edge_model",
     "edge_weight",
     "native_coarsening",
+    "protocol_share",
     "psnr_weight",
     "self_ensemble",
     "subpixel_weight",

@@ -21,8 +21,6 @@ class TaughtPatchSource:
     def __init__(self, patches: PatchSource, teacher: Upscaler, device: torch.device) -> None:
         self._patches, self._device = patches, device
         self._teacher = teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # One pass is enough: over many orientations, the student learns the mean of the teacher's.
-        self._teacher.self_ensemble = False
         self._taught = lru_cache(SPACING)(self._teach)
 
     def batch(self, step: int) -> Batch:

@@ -6,7 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from medsr.transforms.degrade import bicubic_down, box_down, gaussian_blur, kspace_down
+from medsr.transforms.degrade import (
+    BLUR_SIGMA_PER_SCALE,
+    NOISE_SD,
+    bicubic_down,
+    box_down,
+    gaussian_blur,
+    kspace_down,
+)
 
 BLUR_SHARE, MAX_BLUR_PER_SCALE = 0.5, 0.48
 WHITE_NOISE_SHARE, MAX_WHITE_NOISE = 0.4, 0.02
@@ -33,9 +40,20 @@ def degrade_at_random(patch: Tensor, scale: int, random: np.random.Generator) ->
         patch = gaussian_blur(patch, random.uniform(0, MAX_BLUR_PER_SCALE * scale))
     coarse = SAMPLINGS[random.integers(len(SAMPLINGS))](patch, scale)
     if random.random() < WHITE_NOISE_SHARE:
-        noise = random.normal(0, random.uniform(0, MAX_WHITE_NOISE), coarse.shape)
-        coarse = coarse + torch.from_numpy(noise).float()
+        coarse = _noisy(coarse, random.uniform(0, MAX_WHITE_NOISE), random)
     return coarse
+
+
+def degrade_as_scored(patch: Tensor, scale: int, random: np.random.Generator) -> Tensor:
+    """Coarsen one (1, 1, H, W) patch in one of the scoring protocol's four ways."""
+    if choice := random.integers(len(SAMPLINGS)):
+        return SAMPLINGS[choice](patch, scale)
+    blurred = gaussian_blur(patch, BLUR_SIGMA_PER_SCALE * scale)
+    return _noisy(bicubic_down(blurred, scale), NOISE_SD, random)
+
+
+def _noisy(patch: Tensor, deviation: float, random: np.random.Generator) -> Tensor:
+    return patch + torch.from_numpy(random.normal(0, deviation, patch.shape)).float()
 
 
 def scanner_noise(side: int, is_ct: bool, random: np.random.Generator) -> Tensor:

@@ -8,7 +8,12 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from medsr.training.mixed_degradation import SCANNER_NOISE_SHARE, degrade_at_random, scanner_noise
+from medsr.training.mixed_degradation import (
+    SCANNER_NOISE_SHARE,
+    degrade_as_scored,
+    degrade_at_random,
+    scanner_noise,
+)
 from medsr.training.settings import TrainingSettings
 from medsr.training.slices import SliceStore, StoredScan
 from medsr.transforms.degrade import bicubic_down
@@ -52,11 +57,13 @@ class PatchSource:
 
     def _degraded(self, scan: StoredScan, random: np.random.Generator) -> tuple[Tensor, ...]:
         scale, side = self.settings.scale, self.settings.patch_side
-        mixed = self.settings.degradation == "mixed"
+        mixed, share = self.settings.degradation == "mixed", self.settings.protocol_share
         high = self._cut(scan, (side + 2 * MARGIN) * scale, random)
-        low = degrade_at_random(high, scale, random) if mixed else bicubic_down(high, scale)
+        as_scored = mixed and share and random.random() < share
+        degrade = degrade_as_scored if as_scored else degrade_at_random
+        low = degrade(high, scale, random) if mixed else bicubic_down(high, scale)
         low, high = _trim(low, MARGIN), _trim(high, MARGIN * scale)
-        if mixed and random.random() < SCANNER_NOISE_SHARE:
+        if mixed and not as_scored and random.random() < SCANNER_NOISE_SHARE:
             grain = scanner_noise(side, scan.is_ct, random)
             low, high = low + grain, high + self._bicubic_up(grain)
         return low, high, torch.ones_like(high)

@@ -65,12 +65,13 @@ def run_training(settings: TrainingSettings) -> Path:
 
 def run_identity(settings: TrainingSettings, start: StartingPoint) -> dict[str, Any]:
     """Everything that shapes the weights; files count by what they hold, not by where they are."""
-    parent, teacher = start.sources["started_from"], start.sources["taught_by"]
+    weights = {role: model and model["weights_sha256"] for role, model in start.sources.items()}
     return settings.recipe() | {
         "manifest": data_digest(read_manifest(settings.manifest)) if settings.manifest else None,
         "windows": {region: list(w) for region, w in load_windows(settings.windows).items()},
-        "init_model": parent and parent["weights_sha256"],
-        "teacher_model": teacher and teacher["weights_sha256"],
+        "init_model": weights["started_from"],
+        "teacher_model": weights["taught_by"],
+        "edge_model": weights["edges_from"],
     }
 
 
@@ -83,7 +84,7 @@ def _fit(
     ranks: Ranks,
 ) -> History:
     training_rows, validation_rows = rows_in_split(rows, "train"), rows_in_split(rows, "val")
-    for module in filter(None, (start.upscaler, start.discriminator)):
+    for module in filter(None, (start.upscaler, start.discriminator, start.edge_example)):
         module.to(ranks.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     validator = RegionValidator(
         start.upscaler, validation_rows, windows, settings.scored_on, ranks.device
@@ -95,7 +96,12 @@ def _fit(
         patches = PatchSource(store, settings, ranks.rank)
         taught = start.teacher and TaughtPatchSource(patches, start.teacher, ranks.device)
         trainer = SupervisedGanTrainer(
-            start.upscaler, start.discriminator, taught or patches, settings, ranks.device
+            start.upscaler,
+            start.discriminator,
+            taught or patches,
+            settings,
+            ranks.device,
+            start.edge_example,
         )
         return run_epochs(trainer, validator, folder, ranks, quiet)
 

@@ -17,7 +17,7 @@ from pydantic import NonNegativeFloat as Weight
 from medsr.choices import DEGRADATIONS
 
 # Settings that say where things are or how they are shown, and do not change the weights.
-_PATHS = {"manifest", "output_dir", "windows", "init_model", "teacher_model"}
+_PATHS = {"manifest", "output_dir", "windows", "init_model", "teacher_model", "edge_model"}
 _INCIDENTAL = _PATHS | {"report_split", "progress", "compile"}
 
 
@@ -41,8 +41,10 @@ class TrainingSettings(BaseModel):
     add_context_after: NonNegativeInt = 0
     self_ensemble: bool = False
     teacher_model: str | None = None
+    edge_model: str | None = None
 
     degradation: Literal["bicubic", "mixed"] = "bicubic"
+    protocol_share: float = Field(0, ge=0, le=1)
     batch_size: PositiveInt
     patch_side: int = Field(ge=8)
     native_patches: NonNegativeInt = 0
@@ -77,6 +79,7 @@ class TrainingSettings(BaseModel):
     @field_validator(
         "report_split",
         "teacher_model",
+        "edge_model",
         "band_patches",
         "halve_every_epochs",
         "patience_epochs",

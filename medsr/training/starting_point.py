@@ -20,7 +20,8 @@ class StartingPoint(NamedTuple):
     discriminator: nn.Module | None
     network_config: dict[str, Any]
     teacher: Upscaler | None
-    sources: dict[str, Any]  # what the card will say of `init_model` and `teacher_model`
+    edge_example: Upscaler | None
+    sources: dict[str, Any]  # what the card will say of the other models
 
 
 def starting_point(settings: TrainingSettings) -> StartingPoint:
@@ -42,8 +43,11 @@ def starting_point(settings: TrainingSettings) -> StartingPoint:
     sources = {
         "started_from": _describe(settings.init_model, settings.scale),
         "taught_by": _describe(settings.teacher_model, settings.scale),
+        "edges_from": _describe(settings.edge_model, settings.scale),
     }
-    return StartingPoint(upscaler, discriminator, config, _teacher(settings), sources)
+    teacher = _example(settings.teacher_model, settings.scale)
+    edge_example = _example(settings.edge_model, settings.scale)
+    return StartingPoint(upscaler, discriminator, config, teacher, edge_example, sources)
 
 
 def _from_model(name: str, settings: TrainingSettings) -> tuple[Upscaler, dict[str, Any]]:
@@ -66,13 +70,15 @@ def _from_model(name: str, settings: TrainingSettings) -> tuple[Upscaler, dict[s
     return upscaler.train(), config
 
 
-def _teacher(settings: TrainingSettings) -> Upscaler | None:
-    if (name := settings.teacher_model) is None:
+def _example(name: str | None, scale: int) -> Upscaler | None:
+    if name is None:
         return None
-    teacher = load_upscaler(find_model_folder(name, settings.scale))
-    if teacher.scale != settings.scale:
-        raise UsageError(f"{name} was trained for x{teacher.scale}, not x{settings.scale}")
-    return teacher
+    example = load_upscaler(find_model_folder(name, scale))
+    if example.scale != scale:
+        raise UsageError(f"{name} was trained for x{example.scale}, not x{scale}")
+    # One pass is enough: over many orientations, the student learns the mean of the example's.
+    example.self_ensemble = False
+    return example.requires_grad_(False)
 
 
 def _describe(name: str | None, scale: int) -> dict[str, Any] | None:

@@ -32,6 +32,7 @@ class SupervisedGanTrainer(Trainer):
         patches: PatchSource | TaughtPatchSource,
         settings: TrainingSettings,
         device: torch.device,
+        edge_example: Upscaler | None = None,
     ) -> None:
         steps = range(settings.epoch_length)
         super().__init__(device, settings.max_epochs, steps, decollate=False)
@@ -39,7 +40,7 @@ class SupervisedGanTrainer(Trainer):
         self.patches, self.settings, self.device = patches, settings, device
         self.optimisers = make_optimisers(upscaler, settings)
         if settings.edge_weight:
-            self._at_start = copy.deepcopy(upscaler).requires_grad_(False)
+            self._edge_example = edge_example or copy.deepcopy(upscaler).requires_grad_(False)
         can_underflow = training_type(device, settings) == torch.float16
         self.grad_scaler = torch.GradScaler(device.type, enabled=can_underflow)
         self._shared_upscaler = _across_ranks(upscaler, upscaler.network)
@@ -109,7 +110,7 @@ class SupervisedGanTrainer(Trainer):
             if settings.subpixel_weight and settings.native_patches:
                 terms["subpixel"] = losses.subpixel_loss(enlarged, native)
             if settings.edge_weight and settings.native_patches:
-                terms["edge"] = losses.edge_loss(enlarged, self._at_start(native.low), native)
+                terms["edge"] = losses.edge_loss(enlarged, self._edge_example(native.low), native)
             if settings.band_weight:
                 terms["band"] = losses.band_loss(self.upscaler, few)
             if settings.tv_weight:
