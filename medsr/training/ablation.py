@@ -34,6 +34,7 @@ _NAMED_ONLY_IF_ON = {
     "add_context_after",
     "context_rate",
     "edge_model",
+    "edge_threshold",
     "edge_weight",
     "native_coarsening",
     "protocol_share",

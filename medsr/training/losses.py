@@ -13,8 +13,6 @@ from medsr.training.patches import Batch
 NARROWEST_WINDOW = 0.3
 # An error of 1% of the window, or 40 dB: without it, a patch of air would outweigh all others.
 SMALLEST_SQUARED_ERROR = 1e-4
-# What a model adds to an undegraded scan is sharpened noise, not an edge, below this RMS (12 HU).
-FAINTEST_SHARPENING = 0.012
 
 
 def window_error(output: Tensor, batch: Batch) -> Tensor:
@@ -56,15 +54,16 @@ def subpixel_loss(output: Tensor, native: Batch) -> Tensor:
     return _mean_at_edges(_subpixel_part(output - native.high, native), native)
 
 
-def edge_loss(output: Tensor, example: Tensor, native: Batch) -> Tensor:
-    """L1 from another model's sharpening of undegraded edges where that is strong, else from none.
+def edge_loss(output: Tensor, example: Tensor, native: Batch, threshold: float) -> Tensor:
+    """L1 from another model's sharpening of undegraded edges.
 
     The other terms on undegraded patches all pull towards bicubic. A network that can tell such
-    patches from degraded ones would learn to do nothing to the scans that users bring.
+    patches from degraded ones would learn to do nothing to the scans that users bring. Where the
+    example adds less than `threshold` (RMS), it is sharpening noise, and nothing should be added.
     """
     added, scale = example - native.high, example.shape[-1] // native.low.shape[-1]
     power = functional.avg_pool2d(functional.avg_pool2d(added.square(), scale), 3, 1, 1)
-    kept = (1 - FAINTEST_SHARPENING**2 / power).relu()
+    kept = (1 - threshold**2 / (power + 1e-12)).relu()
     kept = functional.interpolate(kept, scale_factor=scale, mode="bilinear")
     change = output - native.high - kept * added
     return _mean_at_edges(change - _subpixel_part(change, native), native)

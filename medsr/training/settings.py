@@ -56,6 +56,7 @@ class TrainingSettings(BaseModel):
     psnr_weight: Weight = 0
     subpixel_weight: Weight = 0
     edge_weight: Weight = 0
+    edge_threshold: Weight = 0
     band_weight: Weight = 0
     tv_weight: Weight = 0
     adversarial_weight: Weight = 0

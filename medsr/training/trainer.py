@@ -110,7 +110,8 @@ class SupervisedGanTrainer(Trainer):
             if settings.subpixel_weight and settings.native_patches:
                 terms["subpixel"] = losses.subpixel_loss(enlarged, native)
             if settings.edge_weight and settings.native_patches:
-                terms["edge"] = losses.edge_loss(enlarged, self._edge_example(native.low), native)
+                example = self._edge_example(native.low)
+                terms["edge"] = losses.edge_loss(enlarged, example, native, settings.edge_threshold)
             if settings.band_weight:
                 terms["band"] = losses.band_loss(self.upscaler, few)
             if settings.tv_weight:
