@@ -56,8 +56,12 @@ class RunFolder:
         stored = json.loads(self.record.read_bytes())
         if stored.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{self.record}: not a run that this version of medsr can resume")
-        # Settings added since the run began are absent from its record, and are off by default.
-        changed = [name for name, value in identity.items() if stored.get(name, value) != value]
+        # Settings added since the run began are absent from its record: it ran with them off.
+        changed = [
+            name
+            for name, value in identity.items()
+            if (stored[name] != value if name in stored else value)
+        ]
         if changed:
             raise InputError(
                 f"{self.path}: holds a run with other settings ({', '.join(changed)}; see "

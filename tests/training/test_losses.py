@@ -50,6 +50,16 @@ def test_the_inputs_nyquist_frequency_parts_the_subpixel_and_edge_losses(scale, 
     assert subpixel_loss(high + wave(8), edges) < 1e-5
     assert subpixel_loss(high + wave(9), edges) == pytest.approx(2 / torch.pi, rel=0.01)
     assert subpixel_loss(high + wave(9), batch_of(high)) == 0
-    assert edge_loss(high + wave(9), high, edges) < 1e-5
-    assert edge_loss(high + wave(7), high, edges) == pytest.approx(2 / torch.pi, rel=0.01)
-    assert edge_loss(high + wave(7), high, batch_of(high)) == 0
+    assert edge_loss(high + wave(9), high, edges, 0) < 1e-5
+    assert edge_loss(high + wave(7), high, edges, 0) == pytest.approx(2 / torch.pi, rel=0.01)
+    assert edge_loss(high + wave(7), high, batch_of(high), 0) == 0
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8])
+@pytest.mark.parametrize(
+    ("added", "threshold", "wanted"), [(0.01, 0, 0.01), (0.01, 0.02, 0), (0.4, 0.02, 0.4)]
+)
+def test_only_sharpening_above_the_threshold_is_copied(scale, added, threshold, wanted):
+    high = torch.rand(1, 1, 16 * scale, 16 * scale)
+    edges = batch_of(high)._replace(weight=torch.zeros_like(high))
+    assert edge_loss(high + wanted, high + added, edges, threshold) < 0.01 * added

@@ -15,7 +15,7 @@ from medsr.training.losses import squared_window_error
 from medsr.training.mixed_degradation import SAMPLINGS
 from medsr.training.patches import MARGIN, PatchSource
 from medsr.training.slices import SliceStore
-from medsr.transforms.degrade import bicubic_down
+from medsr.transforms.degrade import bicubic_down, degrade
 
 
 @pytest.fixture
@@ -36,6 +36,17 @@ def test_the_coarse_patch_is_the_fine_one_degraded(store, bundles, scale):
     batch = source(store, bundles, scale=scale, native_patches=0).batch(0)
     assert (bicubic_down(batch.high, scale) - batch.low)[..., 2:-2, 2:-2].abs().max() < 1e-5
     assert batch.window[0].flatten().tolist() == pytest.approx([-1.35, 0.15])
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_the_protocols_share_of_patches_is_degraded_as_scored(store, bundles, share):
+    options = {"degradation": "mixed", "native_patches": 0, "patch_side": 16}
+    batch = source(store, bundles, batch_size=400, protocol_share=share, **options).batch(0)
+    # In the random mix, 23% of patches get neither blur nor noise.
+    for name, in_the_mix in ("bicubic", 0.11), ("box", 0.06):
+        error = batch.low.numpy() - degrade(batch.high.numpy(), 4, name)
+        exact = np.abs(error[..., 2:-2, 2:-2]).max(axis=(1, 2, 3)) < 1e-6
+        assert exact.mean() == pytest.approx(share / 4 + (1 - share) * in_the_mix, abs=0.06)
 
 
 def test_a_batch_depends_on_step_and_rank_alone(store, bundles):

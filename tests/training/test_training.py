@@ -123,6 +123,22 @@ def test_a_teacher_of_another_scale_is_refused(train, default_run):
         train(scale=2, teacher_model=str(default_run))
 
 
+def test_the_edge_model_and_its_threshold_change_what_is_learned(train, same_weights):
+    changes = {}, {"edge_model": "fast"}, {"edge_model": "fast", "edge_threshold": 0.02}
+    runs = [train(keep="last", edge_weight=0.5, **change) for change in changes]
+    assert not same_weights(*runs[:2]) and not same_weights(*runs[1:])
+
+
+def test_a_run_from_before_a_setting_existed_goes_on_only_with_it_off(train, default_run, tmp_path):
+    run = shutil.copytree(default_run, tmp_path / "run")
+    record = json.loads((run / "run.json").read_text())
+    del record["psnr_weight"], record["teacher_model"]
+    (run / "run.json").write_text(json.dumps(record))
+    assert train(output_dir=run, keep="last") == run
+    with pytest.raises(InputError, match=r"other settings \(psnr_weight, teacher_model;"):
+        train(output_dir=run, keep="last", psnr_weight=0.05, teacher_model="fast")
+
+
 def test_a_folder_with_other_settings_or_files_is_left_alone(train, default_run, tmp_path):
     run = shutil.copytree(default_run, tmp_path / "run")
     before = {path: path.read_bytes() for path in run.rglob("*.*")}
