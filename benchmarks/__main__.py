@@ -1,8 +1,11 @@
 """Run benchmarks and print one Markdown table."""
 
 import argparse
+import compileall
 from importlib import import_module
 from pathlib import Path
+
+import medsr
 
 JOBS = sorted(
     path.stem
@@ -16,6 +19,8 @@ jobs = parser.parse_args().jobs or JOBS
 if unknown := set(jobs) - set(JOBS):
     parser.error(f"no such job: {', '.join(unknown)}")
 
+# pip does this for the peers' libraries, and for medsr too unless the install is editable.
+compileall.compile_dir(Path(medsr.__file__).parent, quiet=1)
 print("| Job | Beside | Ours, ms | Theirs, ms | Times as fast |\n|---|---|---|---|---|")
 for job in jobs:
     for ratio in import_module(f"benchmarks.{job}").measure():

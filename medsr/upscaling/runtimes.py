@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from medsr.errors import InputError
-from medsr.networks.card import GRAPH_FILE, read_card
+from medsr.networks.card import GRAPH_FILE, SHIPPED_FOLDER, read_card
 
 Enlarge = Callable[[np.ndarray], np.ndarray]
 
@@ -37,7 +37,8 @@ def onnx_runtime(folder: Path, threads: int) -> Enlarge:
     graph = (folder / GRAPH_FILE).read_bytes()
     open_session = partial(onnxruntime.InferenceSession, graph, options, ["CPUExecutionProvider"])
     try:
-        idle = [open_session()]
+        # A user's graph is tried at once. Ours wait: a lone image wants other threads than a batch.
+        idle = [] if folder.parent == SHIPPED_FOLDER.resolve() else [open_session()]
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise InputError(f"{folder / GRAPH_FILE}: cannot be loaded ({error})") from error
 
