@@ -42,6 +42,7 @@ _NAMED_ONLY_IF_ON = {
     "self_ensemble",
     "subpixel_weight",
     "teacher_model",
+    "warp_share",
 }
 STEPS_PER_EPOCH = 500
 TIMED_SIDE = 128

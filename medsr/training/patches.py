@@ -1,5 +1,6 @@
 """Batches of training pairs. Each depends on the seed and the step alone, so resuming is exact."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ MARGIN = 3
 # bone get more room: their mottle is stronger, and would be drawn as a net of fine lines.
 FLAT_SLOPE_BY_CT_VALUE = {-0.6: 0.04, -0.3: 0.012, 0.15: 0.012, 0.3: 0.025}
 FLAT_SLOPE_MR = 0.025
+MAX_ZOOM = 1.2
 
 
 class Batch(NamedTuple):
@@ -58,7 +60,8 @@ class PatchSource:
     def _degraded(self, scan: StoredScan, random: np.random.Generator) -> tuple[Tensor, ...]:
         scale, side = self.settings.scale, self.settings.patch_side
         mixed, share = self.settings.degradation == "mixed", self.settings.protocol_share
-        high = self._cut(scan, (side + 2 * MARGIN) * scale, random)
+        warp = self.settings.warp_share and random.random() < self.settings.warp_share
+        high = (self._cut_warped if warp else self._cut)(scan, (side + 2 * MARGIN) * scale, random)
         as_scored = mixed and share and random.random() < share
         degrade = degrade_as_scored if as_scored else degrade_at_random
         low = degrade(high, scale, random) if mixed else bicubic_down(high, scale)
@@ -85,6 +88,16 @@ class PatchSource:
             return self._cut(scan, side, random)
         patch = self._cut(scan, round(side * random.uniform(1, 1 + most)), random)
         return functional.interpolate(patch, (side, side), mode="bicubic", antialias=True)
+
+    def _cut_warped(self, scan: StoredScan, side: int, random: np.random.Generator) -> Tensor:
+        """At any angle and another size: a long run learns a region with few slices by heart."""
+        angle, zoom = random.uniform(0, math.pi / 2), MAX_ZOOM ** random.uniform(-1, 1)
+        cos, sin = math.cos(angle), math.sin(angle)
+        reach = math.ceil(side * zoom * (cos + sin)) + 4  # with bicubic's taps
+        matrix = torch.tensor([[[cos, -sin, 0], [sin, cos, 0]]]) * (side * zoom / reach)
+        grid = functional.affine_grid(matrix, [1, 1, side, side], align_corners=False)
+        patch = self._cut(scan, reach, random)
+        return functional.grid_sample(patch, grid, mode="bicubic", align_corners=False)
 
     def _cut(self, scan: StoredScan, side: int, random: np.random.Generator) -> Tensor:
         """A patch in one of the paper's eight orientations: four turns, flipped or not."""

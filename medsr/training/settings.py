@@ -45,6 +45,7 @@ class TrainingSettings(BaseModel):
 
     degradation: Literal["bicubic", "mixed"] = "bicubic"
     protocol_share: float = Field(0, ge=0, le=1)
+    warp_share: float = Field(0, ge=0, le=1)
     batch_size: PositiveInt
     patch_side: int = Field(ge=8)
     native_patches: NonNegativeInt = 0

@@ -14,6 +14,8 @@ from medsr.regions import Window, WindowTable, intensity_unit
 from medsr.scans.manifest import ManifestRow
 
 _VALUE_BYTES = 4
+# A patch may pass a slice's edge by this much, so that it has eight places on a slice of any size.
+_OVERHANG = 4
 
 
 class StoredScan(NamedTuple):
@@ -53,16 +55,27 @@ class SliceStore:
         return scans[random.integers(len(scans))]
 
     def cut(self, scan: StoredScan, side: int, random: np.random.Generator) -> np.ndarray:
-        """A random square, mirrored at the edges of a slice that is smaller."""
+        """A random square, mirrored where it passes the slice's edges."""
         count, height, width = scan.shape
-        rows, columns = min(side, height), min(side, width)
-        index, top, left = random.integers([count, height - rows + 1, width - columns + 1])
+        index = random.integers(count)
+        rows, columns = _stretch(height, side, random), _stretch(width, side, random)
+        top, bottom = int(rows.min()), int(rows.max()) + 1
         self._file.seek(scan.offset + int(index * height + top) * width * _VALUE_BYTES)
-        strip = np.frombuffer(self._file.read(rows * width * _VALUE_BYTES), np.float32)
-        patch = strip.reshape(rows, width)[:, left : left + columns]
-        if patch.shape == (side, side):
-            return patch
-        return np.pad(patch, [(0, side - rows), (0, side - columns)], mode="symmetric")
+        strip = np.frombuffer(self._file.read((bottom - top) * width * _VALUE_BYTES), np.float32)
+        return strip.reshape(-1, width)[rows - top].take(columns, axis=1)
 
     def close(self) -> None:
         self._file.close()
+
+
+def _stretch(length: int, side: int, random: np.random.Generator) -> np.ndarray:
+    """`side` neighbouring indices into an axis, from a random place.
+
+    A slice smaller than the patch must move too. Otherwise the coarse grid always falls on the same
+    pixels, and a network learns those few coarse images by heart.
+    """
+    first, last = sorted((0, length - side))
+    indices = (random.integers(first - _OVERHANG, last + _OVERHANG) + np.arange(side)) % (
+        2 * length
+    )
+    return np.minimum(indices, 2 * length - 1 - indices)

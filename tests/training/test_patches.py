@@ -68,6 +68,37 @@ def test_all_eight_orientations_occur(store, bundles, monkeypatch):
     assert len(batch.high.unique(dim=0)) == 8
 
 
+@pytest.mark.parametrize("larger_by", [-20, -3, 0, 1, 40])
+def test_a_slice_of_any_size_meets_the_coarse_grid_in_every_way(store, larger_by):
+    random = np.random.default_rng(0)
+    scan = store.pick(random)._replace(shape=(1, 32, 32))
+    places = np.arange(32**2, dtype="f").reshape(32, 32)
+    store._file.seek(scan.offset)
+    store._file.write(places.data)
+    side, mirrored, phases = 32 + larger_by, np.pad(places, 128, "symmetric"), set()
+    for _ in range(800):
+        patch = store.cut(scan, side, random)
+        # The first pixel of the slice itself, as opposed to its mirror image.
+        row, column = np.argmax(np.diff(patch[:, 0]) > 0), np.argmax(np.diff(patch[0]) > 0)
+        top, left = np.subtract(divmod(int(patch[row, column]), 32), (row, column)) + 128
+        assert np.array_equal(patch, mirrored[top : top + side, left : left + side])
+        phases.add((top % 8, left % 8))
+    assert len(phases) == 64
+
+
+def test_warped_patches_take_any_angle_and_stay_inside_their_cut(store, bundles, monkeypatch):
+    monkeypatch.setattr(store, "cut", lambda _, side, __: np.indices((side, side), "f")[0] + 100)
+    options = {"batch_size": 200, "native_patches": 0, "patch_side": 8, "warp_share": 0.5}
+    monkeypatch.setattr("medsr.training.patches._trim", lambda patch, _: patch)
+    high = source(store, bundles, **options).batch(0).high[:, 0]
+    assert high.min() >= 100
+    down, across = high.diff(dim=1).mean(dim=(1, 2)), high.diff(dim=2).mean(dim=(1, 2))
+    zooms, angles = down.hypot(across), down.atan2(across).rad2deg()
+    assert (down * across == 0).float().mean() == pytest.approx(0.5, abs=0.1)
+    assert [zooms.min(), zooms.max()] == pytest.approx([1 / 1.2, 1.2], abs=0.03)
+    assert angles.histc(8, -180, 180).min() > 3
+
+
 def test_native_patches_count_only_flat_tissue(store, bundles):
     batch = source(store, bundles, batch_size=1, native_patches=32).batch(0)
     steep = batch.high[1:].diff(dim=3).abs() > 0.05
