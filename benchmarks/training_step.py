@@ -32,7 +32,7 @@ def _race(store: SliceStore, degradation: str) -> Ratio:
     settings = load_training_settings([CONFIG], overrides)
     upscaler = starting_point(settings).upscaler.to(memory_format=torch.channels_last)
     patches = PatchSource(store, settings)
-    trainer = SupervisedGanTrainer(upscaler, None, patches, settings, torch.device("cpu"))
+    trainer = SupervisedGanTrainer(upscaler, None, patches.batch, settings, torch.device("cpu"))
     batch = patches.batch(0)
 
     def in_memory() -> None:

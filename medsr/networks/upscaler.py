@@ -1,5 +1,7 @@
 """Everything between values in and values out, around any network."""
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +15,14 @@ FLAT_CONTRAST = 5e-4
 ROUNDING_ERROR = 1e-5
 # How far the gate, the consistency step and the skip see beyond the network, in coarse pixels.
 OWN_RADIUS = 6
+
+
+def cuda_convolutions(*, same_shapes: bool = False) -> AbstractContextManager[None]:
+    """Without TF32, cuDNN's default: with its 10 bits, the skip would be off by several HU in bone.
+
+    With `same_shapes`, cuDNN times its methods once per shape. This holds for every thread.
+    """
+    return torch.backends.cudnn.flags(enabled=True, benchmark=same_shapes, allow_tf32=False)
 
 
 class Upscaler(nn.Module):

@@ -39,6 +39,7 @@ _NAMED_ONLY_IF_ON = {
     "native_coarsening",
     "protocol_share",
     "psnr_weight",
+    "reuse_batches",
     "self_ensemble",
     "subpixel_weight",
     "teacher_model",

@@ -10,11 +10,12 @@ import torch
 from tqdm import tqdm
 
 from medsr.networks.export import save_model
+from medsr.networks.upscaler import cuda_convolutions
 from medsr.phantoms import write_phantoms
 from medsr.regions import WindowTable, load_windows
 from medsr.scans.manifest import ManifestRow, read_manifest, rows_in_split
+from medsr.training.batches import batches
 from medsr.training.config import load_training_settings
-from medsr.training.distillation import TaughtPatchSource
 from medsr.training.epochs import run_epochs
 from medsr.training.final_report import write_final_report
 from medsr.training.history import History
@@ -84,7 +85,8 @@ def _fit(
     ranks: Ranks,
 ) -> History:
     training_rows, validation_rows = rows_in_split(rows, "train"), rows_in_split(rows, "val")
-    for module in filter(None, (start.upscaler, start.discriminator, start.edge_example)):
+    networks = start.upscaler, start.discriminator, start.teacher, start.edge_example
+    for module in filter(None, networks):
         module.to(ranks.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     validator = RegionValidator(
         start.upscaler, validation_rows, windows, settings.scored_on, ranks.device
@@ -92,13 +94,15 @@ def _fit(
     share = training_rows[ranks.rank :: ranks.size] or training_rows
     quiet = not (settings.progress and ranks.leads)
     reading = tqdm(share, "Reading", unit="scan", leave=False, disable=quiet)
-    with closing(SliceStore(reading, windows, folder.path)) as store:
-        patches = PatchSource(store, settings, ranks.rank)
-        taught = start.teacher and TaughtPatchSource(patches, start.teacher, ranks.device)
+    with (
+        closing(SliceStore(reading, windows, folder.path)) as store,
+        batches(PatchSource(store, settings, ranks.rank), start.teacher, ranks.device) as batch_at,
+        cuda_convolutions(same_shapes=True),
+    ):
         trainer = SupervisedGanTrainer(
             start.upscaler,
             start.discriminator,
-            taught or patches,
+            batch_at,
             settings,
             ranks.device,
             start.edge_example,

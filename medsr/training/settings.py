@@ -46,6 +46,7 @@ class TrainingSettings(BaseModel):
     degradation: Literal["bicubic", "mixed"] = "bicubic"
     protocol_share: float = Field(0, ge=0, le=1)
     warp_share: float = Field(0, ge=0, le=1)
+    reuse_batches: bool = False
     batch_size: PositiveInt
     patch_side: int = Field(ge=8)
     native_patches: NonNegativeInt = 0

@@ -1,6 +1,7 @@
 """Training slices in a file on disk, so that memory does not grow with the data set."""
 
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,6 +31,7 @@ class SliceStore:
 
     def __init__(self, rows: Iterable[ManifestRow], windows: WindowTable, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._reading = threading.Lock()
         by_region = defaultdict(list)
         problems = []
         for row in rows:
@@ -60,9 +62,10 @@ class SliceStore:
         index = random.integers(count)
         rows, columns = _stretch(height, side, random), _stretch(width, side, random)
         top, bottom = int(rows.min()), int(rows.max()) + 1
-        self._file.seek(scan.offset + int(index * height + top) * width * _VALUE_BYTES)
-        strip = np.frombuffer(self._file.read((bottom - top) * width * _VALUE_BYTES), np.float32)
-        return strip.reshape(-1, width)[rows - top].take(columns, axis=1)
+        with self._reading:
+            self._file.seek(scan.offset + int(index * height + top) * width * _VALUE_BYTES)
+            strip = self._file.read((bottom - top) * width * _VALUE_BYTES)
+        return np.frombuffer(strip, np.float32).reshape(-1, width)[rows - top].take(columns, axis=1)
 
     def close(self) -> None:
         self._file.close()

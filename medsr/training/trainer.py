@@ -12,9 +12,10 @@ from torch.nn.parallel import DistributedDataParallel
 from medsr.errors import InputError
 from medsr.networks.upscaler import Upscaler
 from medsr.training import losses
-from medsr.training.distillation import TaughtPatchSource
+from medsr.training.batches import BatchAt
+from medsr.training.cuda_graph import Replayed
 from medsr.training.optimisers import make_optimisers, rate_factor
-from medsr.training.patches import Batch, PatchSource
+from medsr.training.patches import Batch
 from medsr.training.precision import autocast, training_type
 from medsr.training.settings import TrainingSettings
 
@@ -29,7 +30,7 @@ class SupervisedGanTrainer(Trainer):
         self,
         upscaler: Upscaler,
         discriminator: nn.Module | None,
-        patches: PatchSource | TaughtPatchSource,
+        batch_at: BatchAt,
         settings: TrainingSettings,
         device: torch.device,
         edge_example: Upscaler | None = None,
@@ -37,7 +38,7 @@ class SupervisedGanTrainer(Trainer):
         steps = range(settings.epoch_length)
         super().__init__(device, settings.max_epochs, steps, decollate=False)
         self.upscaler, self.discriminator = upscaler, discriminator
-        self.patches, self.settings, self.device = patches, settings, device
+        self.batch_at, self.settings, self.device = batch_at, settings, device
         self.optimisers = make_optimisers(upscaler, settings)
         if settings.edge_weight:
             self._edge_example = edge_example or copy.deepcopy(upscaler).requires_grad_(False)
@@ -46,6 +47,9 @@ class SupervisedGanTrainer(Trainer):
         self._shared_upscaler = _across_ranks(upscaler, upscaler.network)
         if settings.compile:
             self._shared_upscaler = cast(nn.Module, torch.compile(self._shared_upscaler))
+        alone = not distributed.is_initialized()
+        self._can_replay = device.type == "cuda" and alone and _is_ours(upscaler.network)
+        self._replayed: Replayed[tuple[dict[str, Tensor], Tensor]] | None = None
         self._loss_sums: dict[str, Tensor] = {}
         self._loss_counts: Counter[str] = Counter()
         if discriminator is not None:
@@ -76,7 +80,7 @@ class SupervisedGanTrainer(Trainer):
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Tensor]:
         settings, step = self.settings, self.state.iteration - 1
-        batch = self.patches.batch(step).to(self.device)
+        batch = self.batch_at(step)
         adversarial = self.discriminator is not None and step >= int(
             settings.adversarial_start * settings.steps
         )
@@ -92,6 +96,29 @@ class SupervisedGanTrainer(Trainer):
 
     def learn(self, batch: Batch, adversarial: bool) -> dict[str, Tensor]:
         """Update the generator and then, if asked, the discriminator. Returns each loss term."""
+        if self._can_replay and not adversarial:
+            if self._replayed is None:
+                self._replayed = Replayed(self._backpropagate, batch)
+            terms, fake = self._replayed(batch)
+        else:
+            terms, fake = self._backpropagate(batch, adversarial)
+        for optimiser in self.optimisers:
+            self.grad_scaler.step(optimiser)
+
+        if adversarial:
+            with autocast(self.device, self.settings):
+                logits = self._shared_discriminator(torch.cat([batch.high[: len(fake)], fake]))
+            terms["discriminator"] = losses.discriminator_loss(*logits.chunk(2))
+            self.discriminator_optimiser.zero_grad()
+            self.grad_scaler.scale(terms["discriminator"]).backward()
+            self.grad_scaler.step(self.discriminator_optimiser)
+        self.grad_scaler.update()
+        return terms
+
+    def _backpropagate(
+        self, batch: Batch, adversarial: bool = False
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """Find the generator's gradients. Returns each loss term, and what a discriminator sees."""
         settings = self.settings
         # Sub-bands are 13 times the pixels, so a config may show just a few patches to their terms.
         few = batch.part(0, min(settings.band_patches or settings.batch_size, settings.batch_size))
@@ -121,26 +148,18 @@ class SupervisedGanTrainer(Trainer):
                 terms["adversarial"] = losses.adversarial_loss(self.discriminator(fake))
                 self.discriminator.requires_grad_(True)
         weighted = [getattr(settings, f"{name}_weight") * term for name, term in terms.items()]
-        self._descend(torch.stack(weighted).sum(), self.optimisers)
-
-        if adversarial:
-            with autocast(self.device, settings):
-                logits = self._shared_discriminator(torch.cat([few.high, fake.detach()]))
-            terms["discriminator"] = losses.discriminator_loss(*logits.chunk(2))
-            self._descend(terms["discriminator"], [self.discriminator_optimiser])
-        self.grad_scaler.update()
-        return terms
-
-    def _descend(self, loss: Tensor, optimisers: list[torch.optim.Optimizer]) -> None:
-        self.grad_scaler.scale(loss).backward()
-        for optimiser in optimisers:
-            self.grad_scaler.step(optimiser)
+        for optimiser in self.optimisers:
             optimiser.zero_grad()
+        self.grad_scaler.scale(torch.stack(weighted).sum()).backward()
+        return {name: term.detach() for name, term in terms.items()}, fake.detach()
 
 
 def _across_ranks(module: nn.Module, network: nn.Module) -> nn.Module:
     if not distributed.is_initialized():
         return module
     # A user's network may hold parameters that its forward pass never touches.
-    is_ours = type(network).__module__.startswith("medsr.")
-    return DistributedDataParallel(module, find_unused_parameters=not is_ours)
+    return DistributedDataParallel(module, find_unused_parameters=not _is_ours(network))
+
+
+def _is_ours(network: nn.Module) -> bool:
+    return type(network).__module__.startswith("medsr.")

@@ -13,7 +13,7 @@ from monai.engines import Evaluator
 from medsr.errors import InputError
 from medsr.evaluation.metrics import psnr
 from medsr.evaluation.protocol import displayed, is_blank, read_reference
-from medsr.networks.upscaler import Upscaler
+from medsr.networks.upscaler import Upscaler, cuda_convolutions
 from medsr.regions import Window, WindowTable, intensity_unit
 from medsr.scans.manifest import ManifestRow
 from medsr.transforms.degrade import degrade
@@ -59,7 +59,7 @@ class RegionValidator(Evaluator):
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, float]:
         low = torch.tensor(batchdata.low / np.float32(batchdata.unit), device=self.device)
         self.upscaler.eval()
-        with torch.no_grad():
+        with torch.no_grad(), cuda_convolutions():
             output = self.upscaler(low[None, None])[0, 0].cpu().numpy() * batchdata.unit
         self.upscaler.train()
         self._scores.append(self._psnr(batchdata, output))

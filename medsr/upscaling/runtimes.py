@@ -14,6 +14,8 @@ from medsr.errors import InputError
 from medsr.networks.card import GRAPH_FILE, SHIPPED_FOLDER, read_card
 
 Enlarge = Callable[[np.ndarray], np.ndarray]
+# Across models: one that finished would turn TF32 back on under another.
+_ONE_MODULE_AT_A_TIME = threading.Lock()
 
 
 def best_runtime(folder: Path, threads: int) -> Enlarge:
@@ -60,14 +62,12 @@ def torch_runtime(folder: Path, device: str) -> Enlarge:
     import torch
 
     from medsr.networks.export import load_upscaler
+    from medsr.networks.upscaler import cuda_convolutions
 
     upscaler = load_upscaler(folder).to(device)
-    one_at_a_time = threading.Lock()
 
     def enlarge(image: np.ndarray) -> np.ndarray:
-        # TF32, cuDNN's default, has 10 bits: the skip would be off by several HU in bone.
-        full_precision = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-        with one_at_a_time, torch.inference_mode(), full_precision:
+        with _ONE_MODULE_AT_A_TIME, torch.inference_mode(), cuda_convolutions():
             return upscaler(torch.tensor(image, device=device)[None, None])[0, 0].cpu().numpy()
 
     return enlarge

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from safetensors.torch import load_file
@@ -29,10 +30,12 @@ def quick(phantom_manifest):
 
 @pytest.fixture(scope="session")
 def train(quick, tmp_path_factory):
-    def train(*configs, **overrides):
+    def train(*configs, gpu=False, **overrides):
+        """On the CPU unless asked: only there do the same settings give the same weights."""
         files = [BUNDLES / name for name in configs or ["msffgan/train.json"]]
         folder = {"output_dir": tmp_path_factory.mktemp("run")}
-        return medsr.train(files, **quick | folder | overrides)
+        with mock.patch("torch.cuda.is_available", return_value=gpu):
+            return medsr.train(files, **quick | folder | overrides)
 
     return train
 

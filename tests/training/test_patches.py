@@ -1,4 +1,5 @@
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -9,8 +10,8 @@ from medsr.networks.card import find_model_folder
 from medsr.networks.export import load_upscaler
 from medsr.regions import load_windows
 from medsr.scans.manifest import read_manifest
+from medsr.training.batches import ORIENTATIONS, SPACING, batches, cut_ahead, oriented
 from medsr.training.config import load_training_settings
-from medsr.training.distillation import ORIENTATIONS, SPACING, TaughtPatchSource, oriented
 from medsr.training.losses import squared_window_error
 from medsr.training.mixed_degradation import SAMPLINGS
 from medsr.training.patches import MARGIN, PatchSource
@@ -51,13 +52,24 @@ def test_the_protocols_share_of_patches_is_degraded_as_scored(store, bundles, sh
 
 def test_a_batch_depends_on_step_and_rank_alone(store, bundles):
     first, other = (source(store, bundles, rank, degradation="mixed") for rank in (0, 1))
-    batches = [first.batch(5), first.batch(6), first.batch(5), other.batch(5)]
-    assert [torch.equal(batches[0].low, batch.low) for batch in batches] == [
-        True,
-        False,
-        True,
-        False,
-    ]
+    others = [first.batch(6), first.batch(5), other.batch(5)]
+    assert [batch.low.equal(first.batch(5).low) for batch in others] == [False, True, False]
+
+
+def test_batches_cut_ahead_are_the_same_and_are_cut_once(store, bundles):
+    patches, asked = source(store, bundles, degradation="mixed", patch_side=16), []
+    with ThreadPoolExecutor(4) as pool:
+        batch_at = cut_ahead(lambda step: asked.append(step) or patches.batch(step), pool)
+        for step in range(7, 57):
+            assert batch_at(step).high.equal(patches.batch(step).high)
+    assert sorted(asked) == list(range(7, 56 + SPACING))
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_batch_comes_back_turned_only_if_reused(store, bundles, reuse):
+    patches = source(store, bundles, reuse_batches=reuse)
+    with batches(patches, None, torch.device("cpu")) as batch_at:
+        assert batch_at(SPACING + 1).high.equal(oriented(patches.batch(1).high, 1)) is reuse
 
 
 def test_all_eight_orientations_occur(store, bundles, monkeypatch):
@@ -125,8 +137,8 @@ def test_a_teacher_gives_the_degraded_targets_and_each_batch_is_seen_eight_ways(
     assert errors[:2].all() and not errors[2:].any()
     seen = []
     for turn in reversed(range(ORIENTATIONS)):  # with a new source each time, as after a resume
-        taught = TaughtPatchSource(patches, teacher, torch.device("cpu"))
-        batch = taught.batch((ORIENTATIONS + turn) * SPACING + 3)
+        with batches(patches, teacher, torch.device("cpu")) as batch_at:
+            batch = batch_at((ORIENTATIONS + turn) * SPACING + 3)
         assert batch.low.equal(oriented(plain.low, turn))
         assert batch.weight.equal(oriented(plain.weight, turn))
         assert torch.allclose(batch.high, oriented(targets, turn), atol=1e-5)
