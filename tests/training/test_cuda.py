@@ -30,6 +30,7 @@ def test_shipped_models_on_many_threads_give_the_cpus_values():
     [
         ("msffgan/train.json", {}),
         ("msffgan/train.json", {"init_model": "best", "teacher_model": "fast"}),
+        ("msffgan/train.json", {"compile": True, "adversarial_weight": 0}),
         ("msraffb/train.json", {}),
     ],
     ids=str,
@@ -41,7 +42,8 @@ def test_replayed_steps_learn_what_the_cpu_learns(train, config, overrides):
     )
     assert list(on_gpu) == list(on_cpu)
     losses = [table.filter(like="loss_") for table in (on_gpu, on_cpu)]
-    np.testing.assert_allclose(*losses, rtol=0.02)
+    # The edge loss starts at 0, where rounding decides the sign of its gradient.
+    np.testing.assert_allclose(*losses, rtol=0.02, atol=1e-4)
     np.testing.assert_allclose(on_gpu.gain_db, on_cpu.gain_db, atol=0.1)
 
 
