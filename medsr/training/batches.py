@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import torch
 
@@ -40,7 +40,7 @@ def batches(
 
 def cut_ahead(cut: BatchAt, pool: ThreadPoolExecutor) -> BatchAt:
     """Keeps the cores at work on the next batches while a GPU learns from this one."""
-    started = lru_cache(SPACING)(partial(pool.submit, cut))
+    started = lru_cache(SPACING)(lambda number: pool.submit(cut, number))
 
     def batch_at(number: int) -> Batch:
         due, *_ = (started(number + ahead) for ahead in range(SPACING))
