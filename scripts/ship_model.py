@@ -59,7 +59,7 @@ def main() -> None:
     source, name = find_model_folder(args.run, args.scale), f"{args.name}-x{args.scale}"
     command = (
         f'python -m monai.bundle run --config_file "{str(args.configs).replace(" ", "")}" '
-        f"--manifest manifest.csv --scale {args.scale} --output_dir runs/{name}"
+        f"--manifest manifest.csv --output_dir runs/{name}"
     )
     card = {"name": args.name, "limits": LIMITS, "command": command, "commit": args.commit}
     with whole_folder(SHIPPED_FOLDER / name, replace=True) as draft:
